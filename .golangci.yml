@@ -1,0 +1,14 @@
+version: "2"
+run:
+  build-tags: [browser]
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nilerr, nolintlint, unconvert, unparam, usetesting]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
