@@ -26,7 +26,7 @@ type Sample struct {
 
 	// serial identifies a sample that has no usable timestamp. Store.Add sets it once,
 	// so that adding the same slice again after an error cannot count the sample twice.
-	serial int64
+	serial sampleID
 }
 
 // Extra is a further named reading, such as a bitrate.

@@ -1,0 +1,240 @@
+package window
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// ErrFull means that Redis has reached its memory cap. Nothing is dropped; intake waits for room.
+var ErrFull = errors.New("no room in Redis: it has reached maxmemory")
+
+// Add stores samples in one transaction: for each, a key that expires, a field in its stream's hash,
+// an entry in its window's index, and a deadline for the window unless it has one.
+//
+// After an error the samples may or may not be stored: add the same slice again. The outcomes are
+// valid until the next call, and calls must not overlap.
+func (s *Store) Add(ctx context.Context, samples []Sample) ([]Outcome, error) {
+	if err := s.adder.add(ctx, samples); err != nil {
+		s.hold.refuse()
+		return nil, err
+	}
+	return s.adder.outcomes, nil
+}
+
+// adder is the state of Add.
+type adder struct {
+	*Store
+	tracker
+	// counter starts at random, so that two gateways' serials differ.
+	counter uint32
+	// full holds the windows that have reached MaxWindowSamples, until they have surely closed.
+	full map[string]time.Time
+
+	outcomes []Outcome
+	entries  []entry
+}
+
+// entry is a sample on its way into Redis.
+type entry struct {
+	position      int
+	stream        *tracked
+	id            sampleID
+	member, index string
+	mayRepeat     bool
+
+	set      *redis.BoolCmd
+	appended *redis.IntCmd
+}
+
+func (a *adder) init(s *Store) {
+	*a = adder{Store: s, counter: rand.Uint32(), full: map[string]time.Time{}}
+	a.streams = map[Stream]*tracked{}
+}
+
+func (a *adder) add(ctx context.Context, samples []Sample) error {
+	server := a.server.Load()
+	if server == nil {
+		return errNotOpen
+	}
+	if err := server.Usable(); err != nil {
+		return err
+	}
+	defer func() { clear(a.entries) }()
+
+	presence := presence{at: time.Now(), now: a.clock.now()}
+	deadline := presence.now + a.cfg.ttl()
+	oldest := a.admit(samples, &presence, deadline)
+	if err := a.markReported(ctx, samples); err != nil {
+		return fmt.Errorf("look up repeats: %w", err)
+	}
+
+	tx := a.rdb.TxPipeline()
+	a.queue(ctx, tx, samples, deadline)
+	presence.queue(ctx, tx, a.keys)
+	if commands, err := tx.Exec(ctx); err != nil {
+		presence.undo()
+		return a.explain(ctx, err, commands)
+	}
+	a.readReplies(presence.at)
+	a.hold.stored(oldest)
+	return nil
+}
+
+// admit dates the samples, applies the limits, and returns the age of the oldest that it lets in.
+func (a *adder) admit(samples []Sample, presence *presence, deadline int64) (oldest time.Duration) {
+	a.outcomes, a.entries = a.outcomes[:0], a.entries[:0]
+	maps.DeleteFunc(a.full, func(_ string, until time.Time) bool { return presence.at.After(until) })
+	length := a.cfg.Window.Milliseconds()
+
+	for i := range samples {
+		sample := &samples[i]
+		a.outcomes = append(a.outcomes, Stored)
+		t := a.track(sample.Stream, presence.at)
+		if t == nil {
+			a.outcomes[i] = TooManyStreams
+			continue
+		}
+		presence.note(t, sample, a.cfg.heardStep())
+		if sample.Unmeasured {
+			a.outcomes[i] = Unmeasured
+			continue
+		}
+		datedAt, restamped := sample.DatedAt()
+		t.enter(a.keys, bounds{datedAt - datedAt%length, length})
+		if _, full := a.full[t.member]; full {
+			a.outcomes[i] = WindowFull
+			continue
+		}
+		e := entry{position: i, stream: t, id: sampleID(sample.Timestamp), member: t.member, index: t.index}
+		if sample.Timestamp >= clockSetAfter {
+			e.mayRepeat = t.mayRepeat(e.id, restamped, presence.now, deadline)
+		} else {
+			if sample.serial == 0 {
+				a.counter++
+				sample.serial = serialID(sample.Arrived, a.counter)
+			}
+			e.id = sample.serial
+		}
+		a.entries = append(a.entries, e)
+		oldest = max(oldest, time.Duration(presence.at.UnixMilli()-datedAt)*time.Millisecond)
+	}
+	return oldest
+}
+
+// markReported finds the samples that a result already holds, so that a replay is counted as such
+// and opens no window. Closing checks again, under the stream's lock, and has the last word.
+func (a *adder) markReported(ctx context.Context, samples []Sample) error {
+	var keys []string
+	var suspects map[*tracked][]*entry
+	var order []*tracked
+	for i := range a.entries {
+		e := &a.entries[i]
+		if !e.mayRepeat {
+			continue
+		}
+		if suspects == nil {
+			suspects = map[*tracked][]*entry{}
+		}
+		if suspects[e.stream] == nil {
+			order = append(order, e.stream)
+			keys = append(keys, a.keys.recent(e.stream.name), a.keys.past(e.stream.name))
+		}
+		suspects[e.stream] = append(suspects[e.stream], e)
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	values, err := getAll(ctx, a.rdb, keys)
+	if err != nil {
+		return err
+	}
+	for i, t := range order {
+		// A damaged memory reads as empty here. Closing parks it.
+		m, _ := unpackRecent(values[2*i])
+		_ = m.unpackPast(values[2*i+1])
+		t.learn(&m, samples[suspects[t][0].position].Arrived)
+		for _, e := range suspects[t] {
+			if len(m.unreported([]sampleID{e.id})) == 0 {
+				a.outcomes[e.position] = Duplicate
+			}
+		}
+	}
+	return nil
+}
+
+// getAll reads string keys. One that is missing or of another type reads as empty.
+func getAll(ctx context.Context, rdb redis.UniversalClient, keys []string) ([]string, error) {
+	values, err := rdb.MGet(ctx, keys...).Result()
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i], _ = value.(string)
+	}
+	return texts, err
+}
+
+func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample, deadline int64) {
+	// The deadline is always sent: another gateway may have closed the window a moment ago.
+	deadlines := make([]redis.Z, 0, len(a.entries))
+	// Samples that follow each other in one window share an APPEND.
+	var last *entry
+	var ids []byte
+	endRun := func() {
+		if last != nil {
+			last.appended = tx.Append(ctx, last.index, string(ids))
+			deadlines = append(deadlines, redis.Z{Score: float64(deadline), Member: last.member})
+			ids = ids[:0]
+		}
+	}
+	for i := range a.entries {
+		e := &a.entries[i]
+		if a.outcomes[e.position] != Stored {
+			continue
+		}
+		if last != nil && last.member != e.member {
+			endRun()
+		}
+		field := e.id.field()
+		value, lostRate := formatRecord(&samples[e.position])
+		// NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
+		_ = tx.Process(ctx, redis.NewBoolCmd(ctx, "set", a.keys.sample(e.stream.name, field), lostRate, "pxat", deadline, "nx"))
+		e.set = tx.HSetNX(ctx, e.stream.hash, field, value)
+		last, ids = e, appendID(ids, e.id)
+	}
+	if endRun(); len(deadlines) > 0 {
+		tx.ZAddNX(ctx, a.keys.due(), deadlines...)
+	}
+}
+
+func (a *adder) readReplies(now time.Time) {
+	for _, e := range a.entries {
+		if e.set != nil && !e.set.Val() {
+			a.outcomes[e.position] = Duplicate
+		}
+		if e.appended != nil && e.appended.Val()/idSize >= int64(a.cfg.MaxWindowSamples) {
+			a.full[e.member] = now.Add(a.cfg.Window + a.cfg.Grace)
+		}
+	}
+}
+
+// explain turns a failed transaction into its cause, and clears away a damaged key that would fail it again.
+func (a *adder) explain(ctx context.Context, err error, commands []redis.Cmder) error {
+	for _, command := range commands {
+		if redis.IsOOMError(command.Err()) {
+			return ErrFull
+		}
+		if isWrongType(command.Err()) {
+			suspects := []typedKey{{a.keys.due(), "zset"}, {a.keys.heard(), "zset"}, {a.keys.silent(), "zset"}, {a.keys.clocks(), "hash"}}
+			for _, e := range a.entries {
+				suspects = append(suspects, typedKey{e.stream.hash, "hash"}, typedKey{e.index, "string"})
+			}
+			return a.mend(ctx, command.Err(), suspects...)
+		}
+	}
+	return fmt.Errorf("store samples: %w", err)
+}

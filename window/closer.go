@@ -1,0 +1,69 @@
+package window
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+)
+
+// closer picks the windows to close: those whose expiry event has come, and those that have waited
+// for it in vain.
+type closer struct {
+	*Store
+	patience time.Duration
+}
+
+// batchSamples is about the most samples that close in one script. Intake waits while a script runs,
+// and behind a broker with 20 messages in flight each wait of 4 ms costs half its throughput.
+const batchSamples = 600
+
+// step is one pass over the windows that are due.
+func (c *closer) step(ctx context.Context) error {
+	now := c.clock.now()
+	earliest, finished := int64(0), true
+	for offset, more := 0, true; more; {
+		// Asked for each page, because an outage may begin and end during a long pass.
+		if earliest = c.earliestClosable(); earliest > now {
+			return nil
+		}
+		var page []dueWindow
+		var err error
+		if page, more, err = c.dueBetween(ctx, earliest, now, offset); err != nil {
+			return err
+		}
+		var ready []dueWindow
+		for _, w := range page {
+			if now-w.deadline >= c.patience.Milliseconds() || c.expired.covers(w.stream, w.deadline) {
+				ready = append(ready, w)
+			}
+		}
+		busy, err := c.closeAll(ctx, ready)
+		if err != nil {
+			return err
+		}
+		offset += len(page) - len(ready) + busy
+		finished = finished && busy == 0
+	}
+	if finished && earliest == 0 {
+		c.expired.dropBefore(now)
+	}
+	return nil
+}
+
+// closeAll closes windows in batches, and returns how many are left because their stream is locked.
+func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, err error) {
+	most := min(max(batchSamples*c.cfg.SampleInterval/c.cfg.Window, 8), 128)
+	for len(windows) > 0 {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		b := &closing{Store: c.Store, token: rand.Text()}
+		// A batch that has begun is finished, so that a shutdown leaves no locks behind.
+		claimed, err := b.close(context.WithoutCancel(ctx), windows[:min(len(windows), int(most))])
+		if err != nil {
+			return 0, err
+		}
+		windows, busy = windows[claimed:], busy+b.busy
+	}
+	return busy, nil
+}

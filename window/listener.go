@@ -1,0 +1,138 @@
+package window
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// listener receives Redis's expiry events. An event is only a hint: one that is lost costs a second.
+type listener struct {
+	*Store
+	node     *redis.Client
+	pubsub   *redis.PubSub
+	receiver sync.WaitGroup
+	// refused is when Redis last refused CONFIG.
+	refused time.Time
+}
+
+// step keeps events on and the subscription on the right node. A restart of Redis turns events off,
+// and a Cluster failover moves the namespace, without any error on the subscription.
+func (l *listener) step(ctx context.Context) error {
+	node, err := Node(ctx, l.rdb, l.cfg.Namespace)
+	if err != nil {
+		return err
+	}
+	if node != l.node {
+		l.unsubscribe()
+		l.subscribe(ctx, node)
+	}
+	if time.Since(l.refused) < time.Minute {
+		return nil
+	}
+	err = enableEvents(ctx, node)
+	l.listening.Store(err == nil)
+	if _, answered := errors.AsType[redis.Error](err); answered && !redis.IsLoadingError(err) {
+		if l.refused.IsZero() {
+			l.cfg.Log.Info().Err(err).Msg("Redis refuses CONFIG; unless notify-keyspace-events has Ex, windows close a second later")
+		}
+		l.refused = time.Now()
+		return nil
+	}
+	return err
+}
+
+// enableEvents adds to the server's flags, which others may depend on.
+func enableEvents(ctx context.Context, node *redis.Client) error {
+	const setting = "notify-keyspace-events"
+	settings, err := node.ConfigGet(ctx, setting).Result()
+	if err != nil {
+		return err
+	}
+	flags := settings[setting]
+	if strings.Contains(flags, "E") && strings.ContainsAny(flags, "xA") {
+		return nil
+	}
+	return node.ConfigSet(ctx, setting, flags+"Ex").Err()
+}
+
+func (l *listener) subscribe(ctx context.Context, node *redis.Client) {
+	l.node, l.pubsub = node, node.Subscribe(ctx, fmt.Sprintf("__keyevent@%d__:expired", node.Options().DB))
+	events := l.pubsub.Channel()
+	l.receiver.Go(func() {
+		for event := range events {
+			if stream, ours := l.keys.sampleStream(event.Payload); ours {
+				l.expired.add(stream, l.clock.now())
+			}
+		}
+	})
+}
+
+func (l *listener) unsubscribe() {
+	if l.pubsub != nil {
+		l.pubsub.Close()
+		l.receiver.Wait()
+	}
+}
+
+// expiredStreams holds the streams of which a key has just expired, and when, in Redis's time.
+type expiredStreams struct {
+	mu      sync.Mutex
+	streams map[streamName]int64
+	// wake fires shortly after the first of a burst of events, so that its windows close together.
+	wake   chan struct{}
+	waking bool
+}
+
+const (
+	gatherEvents = 10 * time.Millisecond
+	// eventSlack, in ms, is how much later than its first key's event a window may be due.
+	eventSlack = 250
+)
+
+func (e *expiredStreams) init() {
+	e.streams, e.wake = map[streamName]int64{}, make(chan struct{}, 1)
+}
+
+func (e *expiredStreams) add(stream streamName, now int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.streams[stream] = now
+	if !e.waking {
+		e.waking = true
+		time.AfterFunc(gatherEvents, func() {
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			e.waking = false
+			signal(e.wake)
+		})
+	}
+}
+
+// covers reports whether an event has come for a window with this deadline.
+func (e *expiredStreams) covers(stream streamName, deadline int64) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return deadline <= e.streams[stream]+eventSlack
+}
+
+// dropBefore forgets the events that a finished pass, which began at now, has dealt with.
+func (e *expiredStreams) dropBefore(now int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	maps.DeleteFunc(e.streams, func(_ streamName, at int64) bool { return at+eventSlack < now })
+}
+
+// signal wakes whoever waits on a channel with room for one, without blocking.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,112 @@
+package window
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// FormatVersion is the version of what this package keeps in Redis.
+const FormatVersion = "1"
+
+// Server describes the Redis node that holds a namespace.
+type Server struct {
+	Version string
+	// UsedMemory and MaxMemory are in bytes. MaxMemory is 0 where there is no cap.
+	UsedMemory, MaxMemory int64
+	EvictionPolicy        string
+	AppendOnly            bool
+}
+
+// Inspect asks with INFO, which managed servers allow even where they block CONFIG.
+func Inspect(ctx context.Context, rdb redis.UniversalClient, namespace string) (Server, error) {
+	node, err := Node(ctx, rdb, namespace)
+	if err != nil {
+		return Server{}, err
+	}
+	info := node.InfoMap(ctx)
+	if err := info.Err(); err != nil {
+		return Server{}, err
+	}
+	server := Server{
+		Version:        info.Item("Server", "redis_version"),
+		EvictionPolicy: info.Item("Memory", "maxmemory_policy"),
+		AppendOnly:     info.Item("Persistence", "aof_enabled") == "1",
+	}
+	// A figure that the server does not give stays 0.
+	server.UsedMemory, _ = strconv.ParseInt(info.Item("Memory", "used_memory"), 10, 64)
+	server.MaxMemory, _ = strconv.ParseInt(info.Item("Memory", "maxmemory"), 10, 64)
+	return server, nil
+}
+
+// Node returns a client of the server that now holds a namespace. It must not be closed.
+func Node(ctx context.Context, rdb redis.UniversalClient, namespace string) (*redis.Client, error) {
+	switch client := rdb.(type) {
+	case *redis.ClusterClient:
+		return client.MasterForKey(ctx, Prefix(namespace))
+	case *redis.Client:
+		return client, nil
+	}
+	return nil, fmt.Errorf("%w: a client of type %T has no single node for a namespace", ErrUnusable, rdb)
+}
+
+// Usable returns an ErrUnusable that names what rules the server out.
+func (s Server) Usable() error {
+	major, _, _ := strings.Cut(s.Version, ".")
+	if n, err := strconv.Atoi(major); err == nil && n < 7 {
+		return fmt.Errorf("%w: it is version %s, and 7.0 or later is needed", ErrUnusable, s.Version)
+	}
+	if cmp.Or(s.EvictionPolicy, "noeviction") != "noeviction" {
+		return fmt.Errorf("%w: its maxmemory-policy is %s, which drops samples when memory is full; set maxmemory-policy to noeviction",
+			ErrUnusable, s.EvictionPolicy)
+	}
+	return nil
+}
+
+// Caution names a setting that weakens the promise without ruling the server out, or is empty.
+func (s Server) Caution() string {
+	if s.AppendOnly {
+		return ""
+	}
+	return "Redis has appendonly off, so a crash of Redis loses acknowledged samples; set appendonly yes and appendfsync always"
+}
+
+// CheckFormat returns an ErrUnusable if a namespace holds data that this release cannot read.
+func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace string) (exists bool, err error) {
+	key := keyspace(Prefix(namespace)).format()
+	version, err := rdb.Get(ctx, key).Result()
+	switch {
+	case errors.Is(err, redis.Nil):
+		return false, nil
+	case err != nil && !isWrongType(err):
+		return false, err
+	case version != FormatVersion:
+		return true, fmt.Errorf("%w: %s holds format version %q, and this release reads version %s; "+
+			"run the release that wrote it, or use another --namespace", ErrUnusable, key, version, FormatVersion)
+	}
+	return true, nil
+}
+
+func (s *Store) claimFormat(ctx context.Context) error {
+	exists, err := CheckFormat(ctx, s.rdb, s.cfg.Namespace)
+	if err != nil || exists {
+		return err
+	}
+	return s.rdb.SetNX(ctx, s.keys.format(), FormatVersion, 0).Err()
+}
+
+// recheck follows changes made while the gateway runs. A server that starts to evict holds back
+// intake rather than ending the process, so that what it has can still be delivered.
+func (s *Store) recheck(ctx context.Context) error {
+	server, err := Inspect(ctx, s.rdb, s.cfg.Namespace)
+	if err != nil {
+		return err
+	}
+	s.server.Store(&server)
+	return s.claimFormat(ctx)
+}

@@ -1,0 +1,93 @@
+package window
+
+import (
+	"maps"
+	"strings"
+	"time"
+)
+
+// tracked is what this gateway has seen of a stream. It saves work and sorts repeats for the
+// counters, but may be stale, so no result depends on it.
+type tracked struct {
+	name streamName
+	hash string
+
+	// The window of the latest sample, and its names.
+	window        bounds
+	member, index string
+
+	// newest and newestAhead are the latest timestamps seen that date a sample, and that are too far
+	// ahead to. They say nothing until known is set.
+	known               bool
+	newest, newestAhead sampleID
+	// No sample of the window at freshStart can have been reported before freshUntil.
+	freshStart, freshUntil int64
+
+	// active is when a sample last came, and heard when Redis was last told so.
+	active, heard time.Time
+	enrolled      bool
+	// clockAhead is the device's clock minus ours in ms, as last written.
+	clockAhead int64
+	clockNoted bool
+}
+
+// tracker holds the streams that were active within the past hour.
+type tracker struct {
+	streams map[Stream]*tracked
+	pruned  time.Time
+}
+
+// track returns nil for a new stream beyond the limit.
+func (a *adder) track(stream Stream, now time.Time) *tracked {
+	t := a.streams[stream]
+	if t == nil {
+		if now.Sub(a.pruned) > time.Minute {
+			maps.DeleteFunc(a.streams, func(_ Stream, t *tracked) bool { return now.Sub(t.active) > time.Hour })
+			a.pruned = now
+		}
+		if len(a.streams) >= a.cfg.MaxStreams {
+			return nil
+		}
+		// The ids may be slices of a large message, which the map must not keep alive.
+		stream = Stream{strings.Clone(stream.DeviceNum), strings.Clone(stream.ChannelNum)}
+		t = &tracked{name: stream.name()}
+		t.hash = a.keys.hash(t.name)
+		a.streams[stream] = t
+	}
+	t.active = now
+	return t
+}
+
+func (t *tracked) enter(keys keyspace, b bounds) {
+	if t.window != b {
+		t.window, t.member = b, member(t.name, b)
+		t.index = keys.index(t.member)
+	}
+}
+
+// mayRepeat notes a timestamp of the current window, and reports whether it may have been counted
+// in a result already.
+func (t *tracked) mayRepeat(id sampleID, farAhead bool, now, deadline int64) bool {
+	if farAhead {
+		newer := id > t.newestAhead
+		t.newestAhead = max(t.newestAhead, id)
+		return !newer || !t.known
+	}
+	if t.known && t.window.start > int64(t.newest) {
+		t.freshStart, t.freshUntil = t.window.start, deadline
+	}
+	newer := id > t.newest
+	t.newest = max(t.newest, id)
+	return !t.known || !newer && (t.window.start != t.freshStart || now >= t.freshUntil)
+}
+
+// learn takes what Redis remembers of the stream. now is the gateway's time in epoch ms.
+func (t *tracked) learn(m *memory, now int64) {
+	newest := m.newest()
+	t.known, t.newestAhead = true, max(t.newestAhead, newest)
+	if int64(newest) > now+maxAhead {
+		// One wild timestamp must not make every later sample look like a repeat.
+		newest = sampleID(now)
+	}
+	t.newest = max(t.newest, newest)
+}
