@@ -5,16 +5,21 @@ import "strings"
 // This file finds where a bad element ends. Stopping late loses its neighbours. Stopping early is
 // worse: an object nested in it could be taken for a sample.
 
+// patience is how much deeper the nesting may get, once a next sample is in sight, before a broken
+// object counts as cut off. Each further cut-off object deepens it, so this keeps the work linear.
+const patience = 4
+
 // endOfBroken returns where reading goes on after the broken object that opens at start. If its
 // brackets balance, that is its end. If not, it was cut off, and the next sample is the first { that
 // cannot be one of its values, or that starts a line no further in than the broken object did.
 func endOfBroken(text string, start int) int {
 	var (
-		open   = make([]byte, 0, maxDepth) // brackets not yet closed
-		arrays int                         // how many of them are [
-		next   = len(text)
-		margin = max(indentation(text, start), 0)
-		last   byte
+		open     = make([]byte, 0, maxDepth) // brackets not yet closed
+		arrays   int                         // how many of them are [
+		next     = len(text)
+		margin   = max(indentation(text, start), 0)
+		last     byte
+		giveUpAt int // depth at which to settle for next
 	)
 	for i := start; i < len(text); i = nextMark(text, i) {
 		switch c := text[i]; c {
@@ -23,11 +28,10 @@ func endOfBroken(text string, start int) int {
 				isValue := last == ':' || open[len(open)-1] == '['
 				indent := indentation(text, i)
 				startsLine := indent >= 0 && indent <= margin
-				if startsLine || c == '{' && !isValue && arrays == 0 {
-					next = min(next, i)
+				if next > i && (startsLine || c == '{' && !isValue && arrays == 0) {
+					next, giveUpAt = i, len(open)+patience
 				}
-				// Each further cut-off object deepens the nesting, so the limit keeps the work linear.
-				if startsLine && !isValue || next < len(text) && len(open) >= maxDepth {
+				if startsLine && !isValue || len(open) == giveUpAt {
 					return next
 				}
 			}
