@@ -1,0 +1,74 @@
+package ingest
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+
+	"github.com/streamgauge/streamgauge/ingest/decode"
+)
+
+// maxPacketSize is the most that is read into memory for one packet. It leaves room for a message
+// that is too large to be acknowledged as a reject, so that its sender stops resending it.
+const maxPacketSize = 2 * decode.MaxMessageSize
+
+var errPacketLength = errors.New("malformed packet length")
+
+// framer follows the packet boundaries in an MQTT byte stream. Both libraries allocate whatever a
+// packet's header announces, so the size has to be judged before they see it. A packet larger than
+// maxPacketSize is cut down to that, which still leaves its payload too large for the decoder.
+type framer struct {
+	in *bufio.Reader
+	// admit, if set, is called with each packet's first byte and size, and may wait or refuse.
+	admit func(first byte, size int) error
+
+	space  [1 + binary.MaxVarintLen32]byte
+	header []byte // what is left to pass on of the present packet's fixed header
+	body   int    // bytes left to pass on after that
+	excess int    // bytes to drop after those
+}
+
+// Read never reads past the end of a packet.
+func (f *framer) Read(p []byte) (int, error) {
+	if len(f.header) == 0 && f.body == 0 {
+		if err := f.next(); err != nil {
+			return 0, err
+		}
+	}
+	if len(f.header) > 0 {
+		n := copy(p, f.header)
+		f.header = f.header[n:]
+		return n, nil
+	}
+	n, err := f.in.Read(p[:min(len(p), f.body)])
+	f.body -= n
+	return n, err
+}
+
+func (f *framer) next() error {
+	if _, err := f.in.Discard(f.excess); err != nil {
+		return err
+	}
+	first, err := f.in.ReadByte()
+	if err != nil {
+		return err
+	}
+	// MQTT's Remaining Length is a varint of at most four bytes.
+	length, err := binary.ReadUvarint(f.in)
+	if err != nil {
+		return err
+	}
+	if length >= 1<<28 {
+		return errPacketLength
+	}
+	size := int(length)
+	if f.admit != nil {
+		if err := f.admit(first, size); err != nil {
+			return err
+		}
+	}
+	f.body = min(size, maxPacketSize)
+	f.excess = size - f.body
+	f.header = binary.AppendUvarint(append(f.space[:0], first), uint64(f.body))
+	return nil
+}

@@ -1,0 +1,78 @@
+package ingest
+
+import (
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+)
+
+// maxUnsent bytes may wait for a client beyond what the kernel holds. That is an acknowledgement
+// for every packet id, so only a client that ignores them can exceed it.
+const maxUnsent = 4 << 16
+
+var errNotReading = errors.New("the client does not read its acknowledgements")
+
+// socket is a TCP connection whose Write never blocks, so that the one writer can acknowledge every
+// device itself, and a stuck one holds up no other. A goroutine exists only while bytes are waiting.
+type socket struct {
+	*net.TCPConn
+	// fail is called, and must close the socket, when too much is waiting.
+	fail func(error)
+
+	mu     sync.Mutex
+	unsent []byte
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	rest := p
+	if len(s.unsent) == 0 {
+		n, err := s.writeNow(p)
+		if err != nil || n == len(p) {
+			return n, err
+		}
+		rest = p[n:]
+		go s.drain()
+	} else if len(s.unsent) > maxUnsent {
+		s.fail(errNotReading)
+		return 0, errNotReading
+	}
+	s.unsent = append(s.unsent, rest...)
+	return len(p), nil
+}
+
+// writeNow writes as much as the kernel takes at once.
+func (s *socket) writeNow(p []byte) (n int, err error) {
+	raw, err := s.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	if closed := raw.Write(func(fd uintptr) bool {
+		n, err = syscall.Write(int(fd), p)
+		return true
+	}); closed != nil {
+		return 0, closed
+	}
+	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR) {
+		err = nil
+	}
+	return max(n, 0), err
+}
+
+func (s *socket) drain() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.unsent) > 0 {
+		chunk := s.unsent
+		s.mu.Unlock()
+		_, err := s.TCPConn.Write(chunk)
+		s.mu.Lock()
+		if err != nil {
+			break // the reader meets the same error
+		}
+		s.unsent = s.unsent[len(chunk):]
+	}
+	s.unsent = nil
+}

@@ -1,0 +1,89 @@
+package ingest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	paho "github.com/eclipse/paho.mqtt.golang"
+	"github.com/google/renameio/v2"
+)
+
+// subscriptionQoS lets each message keep the QoS that its device chose.
+const subscriptionQoS = 2
+
+// subscription makes ours the only one in the broker's session. An old one would fill the broker's
+// queue with messages to reject or, where the two overlap, could deliver a message twice.
+type subscription struct {
+	filter string
+	stale  []string // filters of earlier runs that the session may still hold
+	file   string
+}
+
+func newSubscription(filter, group, file string) (*subscription, error) {
+	if group != "" {
+		if strings.ContainsAny(group, "/+#\x00") {
+			return nil, fmt.Errorf("--mqtt-share %q: a group's name cannot hold /, + or #", group)
+		}
+		filter = "$share/" + group + "/" + filter
+	}
+	s := &subscription{filter: filter, file: file}
+	if file == "" {
+		return s, nil
+	}
+	text, err := os.ReadFile(file)
+	if err == nil {
+		err = json.Unmarshal(text, &s.stale)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("read the list of MQTT subscriptions %s: %w", file, err)
+	}
+	if i := slices.Index(s.stale, filter); i >= 0 {
+		s.stale = slices.Delete(s.stale, i, i+1)
+		return s, nil
+	}
+	return s, s.save()
+}
+
+func (s *subscription) save() error {
+	text, err := json.Marshal(append([]string{s.filter}, s.stale...))
+	if err == nil {
+		err = renameio.WriteFile(s.file, text, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("write the list of MQTT subscriptions %s: %w", s.file, err)
+	}
+	return nil
+}
+
+// apply subscribes, and only then removes old subscriptions, so that no message falls between them.
+// The warning names a fault that leaves the subscription working.
+func (s *subscription) apply(ctx context.Context, client paho.Client) (warning string, err error) {
+	token := client.Subscribe(s.filter, subscriptionQoS, nil).(*paho.SubscribeToken)
+	if err := await(ctx, token); err != nil {
+		return "", fmt.Errorf("subscribe to %q: %w", s.filter, err)
+	}
+	for _, granted := range token.Result() {
+		if granted > subscriptionQoS {
+			return "", fmt.Errorf("the broker refused the subscription to %q; check its access rules", s.filter)
+		}
+		if granted == 0 {
+			warning = "the broker grants only QoS 0, so it keeps no samples while the gateway is away"
+		}
+	}
+	if len(s.stale) > 0 {
+		if err := await(ctx, client.Unsubscribe(s.stale...)); err != nil {
+			return "", fmt.Errorf("unsubscribe from %q: %w", s.stale, err)
+		}
+		s.stale = nil
+		if err := s.save(); err != nil {
+			warning = err.Error()
+		}
+	}
+	return warning, nil
+}

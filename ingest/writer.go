@@ -1,0 +1,201 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/mochi-mqtt/server/v2/packets"
+	"github.com/rs/zerolog"
+
+	"github.com/streamgauge/streamgauge/ingest/decode"
+	"github.com/streamgauge/streamgauge/window"
+)
+
+// commitSamples bounds a commit, and so the time that it blocks Redis. Only a single message
+// that holds more exceeds it.
+const commitSamples = 2000
+
+// writer decodes queued messages, commits their samples and then acknowledges them.
+type writer struct {
+	store   Store
+	decoder *decode.Decoder
+	queue   *queue
+	rejects *rejectLog
+	log     zerolog.Logger
+	linger  linger
+
+	samples []window.Sample // of the commit in hand
+	senders []*sender       // those with acknowledgements to write
+
+	stored, duplicate, unmeasured atomic.Uint64
+	heldBack                      atomic.Pointer[string]
+}
+
+// run works until the queue is closed and empty, or ctx ends while a commit is failing.
+func (w *writer) run(ctx context.Context) {
+	var messages []message
+	for w.queue.wait() {
+		w.linger.wait(w.queue)
+		messages = w.queue.take(messages)
+		if err := w.write(ctx, messages); err != nil {
+			w.log.Warn().Msg("stopping with messages that Redis has not taken; they stay unacknowledged")
+			return
+		}
+	}
+}
+
+// write stores and acknowledges messages, in as many commits as their samples need.
+func (w *writer) write(ctx context.Context, messages []message) error {
+	first := 0
+	for i := range messages {
+		earlier := len(w.samples)
+		w.decode(&messages[i])
+		if earlier > 0 && len(w.samples) > commitSamples {
+			if err := w.commit(ctx, messages[first:i], earlier); err != nil {
+				return err
+			}
+			first = i
+		}
+	}
+	err := w.commit(ctx, messages[first:], len(w.samples))
+	if cap(w.samples) > 4*commitSamples {
+		w.samples = nil // one huge message must not set the gateway's size for good
+	}
+	return err
+}
+
+// decode adds the message's good samples to the commit in hand and records the rest.
+func (w *writer) decode(m *message) {
+	if m.repeat {
+		return
+	}
+	if m.replayed {
+		w.rejects.message(m, ReasonRetained, "the broker replayed a retained message; only live messages count", excerpt(m.payload), 1)
+		return
+	}
+	earlier := len(w.samples)
+	var rejects []decode.Reject
+	w.samples, rejects = w.decoder.Decode(w.samples, m.topic, m.payload, m.arrived)
+	for _, r := range rejects {
+		w.rejects.message(m, string(r.Reason), r.Cause, r.Excerpt, r.Count)
+	}
+	if m.from.device != nil {
+		w.dropForbidden(m, earlier)
+	}
+	m.samples = len(w.samples) - earlier
+}
+
+// dropForbidden removes, from index start on, the samples that m's sender may not publish.
+func (w *writer) dropForbidden(m *message, start int) {
+	device := m.from.device
+	var deviceNum string
+	allowed := slices.DeleteFunc(w.samples[start:], func(s window.Sample) bool {
+		if device.MayPublish(s.DeviceNum) {
+			return false
+		}
+		deviceNum = s.DeviceNum
+		return true
+	})
+	if n := len(w.samples) - start - len(allowed); n > 0 {
+		cause := fmt.Sprintf("%q has no grant to publish for deviceNum %q", device.Name, deviceNum)
+		w.rejects.message(m, ReasonForbidden, cause, excerpt(m.payload), n)
+		w.samples = w.samples[:len(w.samples)-n]
+	}
+}
+
+// commit stores the first n samples in hand, which are those of messages, and acknowledges them.
+func (w *writer) commit(ctx context.Context, messages []message, n int) error {
+	if n > 0 {
+		outcomes, err := w.add(ctx, w.samples[:n])
+		if err != nil {
+			return err
+		}
+		w.count(messages, outcomes)
+		w.samples = slices.Delete(w.samples, 0, n)
+	}
+	w.acknowledge(messages)
+	w.queue.release(messages)
+	return nil
+}
+
+// add tries until the store has the samples or ctx ends.
+func (w *writer) add(ctx context.Context, samples []window.Sample) ([]window.Outcome, error) {
+	retry := backoff.ExponentialBackOff{InitialInterval: 25 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	for ctx.Err() == nil {
+		outcomes, err := w.store.Add(ctx, samples)
+		if err == nil {
+			if w.heldBack.Swap(nil) != nil {
+				w.log.Info().Msg("Redis is taking samples again")
+			}
+			return outcomes, nil
+		}
+		if ctx.Err() == nil && w.heldBack.Swap(new(err.Error())) == nil {
+			w.log.Warn().Err(err).Msg("Redis is not taking samples; holding back acknowledgements")
+		}
+		sleep(ctx, retry.NextBackOff())
+	}
+	return nil, ctx.Err()
+}
+
+func (w *writer) count(messages []message, outcomes []window.Outcome) {
+	var total [window.WindowFull + 1]uint64
+	for i := range messages {
+		m := &messages[i]
+		before := total
+		for _, o := range outcomes[:m.samples] {
+			total[o]++
+		}
+		outcomes = outcomes[m.samples:]
+		if n := total[window.TooManyStreams] - before[window.TooManyStreams]; n > 0 {
+			w.rejects.message(m, ReasonTooManyStreams, "a new stream would exceed the limit on streams", excerpt(m.payload), int(n))
+		}
+		if n := total[window.WindowFull] - before[window.WindowFull]; n > 0 {
+			w.rejects.message(m, ReasonWindowFull, "the stream's window has reached its limit on samples", excerpt(m.payload), int(n))
+		}
+	}
+	w.stored.Add(total[window.Stored])
+	w.duplicate.Add(total[window.Duplicate])
+	w.unmeasured.Add(total[window.Unmeasured])
+}
+
+// acknowledge sends each connection its acknowledgements in one write. Either library would make a
+// system call for each. These four bytes mean success in every version of MQTT.
+func (w *writer) acknowledge(messages []message) {
+	for i := range messages {
+		m := &messages[i]
+		if m.qos == 0 {
+			continue
+		}
+		kind := packets.Puback
+		if m.qos == 2 {
+			kind = packets.Pubrec
+		}
+		if len(m.from.acks) == 0 {
+			w.senders = append(w.senders, m.from)
+		}
+		m.from.acks = append(m.from.acks, kind<<4, 2, byte(m.id>>8), byte(m.id))
+	}
+	for _, s := range w.senders {
+		_, _ = s.conn.Write(s.acks) // see sender.conn
+		s.acks = nil
+	}
+	w.senders = slices.Delete(w.senders, 0, len(w.senders))
+}
+
+func (w *writer) describe(s *Status) {
+	s.Stored, s.Duplicate, s.Unmeasured = w.stored.Load(), w.duplicate.Load(), w.unmeasured.Load()
+	if why := w.heldBack.Load(); why != nil {
+		s.HeldBack = *why
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
