@@ -1,0 +1,194 @@
+package centre
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+)
+
+// Tail is the tail command: a reference centre that prints each result once.
+type Tail struct {
+	Format  string `enum:"table,json" default:"table" help:"Print a table, or JSON Lines (${enum})."`
+	JSON    bool   `name:"json" help:"Short for --format json."`
+	Events  bool   `help:"Also print silent, resumed and heartbeat events. In JSON only they have a type."`
+	Since   string `placeholder:"AGE" help:"Start with what the stream stored in this time, such as 30m or 2d."`
+	Durable string `placeholder:"NAME" help:"Keep the position on the server under this name, and resume from it."`
+	Consume bool   `help:"Take results for good. Needed where there is no stream; empties a work-queue or interest stream."`
+}
+
+// drainTimeout bounds each wait for the server when tail stops.
+const drainTimeout = 2 * time.Second
+
+// source is some subjects and the stream that stores them, if any.
+type source struct {
+	stream   jetstream.Stream
+	subjects []string
+}
+
+// follower prints a source's messages until ctx ends. The source is already being listened to.
+type follower func(ctx context.Context) error
+
+// Run prints until ctx ends.
+func (t *Tail) Run(ctx context.Context, env *Env) (err error) {
+	var since time.Time
+	if t.Since != "" {
+		if since, err = parseSince(t.Since, time.Now()); err != nil {
+			return err
+		}
+	}
+	conn, err := env.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	err = t.follow(ctx, env, conn, since)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+func (t *Tail) follow(ctx context.Context, env *Env, conn *nats.Conn, since time.Time) error {
+	if err := awaitConnection(ctx, env, conn); err != nil {
+		return err
+	}
+	sources, err := t.findSources(ctx, env, conn)
+	if err != nil {
+		return err
+	}
+	out := newPrinter(env, t.JSON || t.Format == "json", t.Events)
+	var followers []follower
+	var places []string
+	for _, s := range sources {
+		f, err := t.listen(ctx, conn, s, since, out)
+		if err != nil {
+			return err
+		}
+		followers, places = append(followers, f), append(places, s.String())
+	}
+	out.notef("listening on %s", strings.Join(places, ", and "))
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, f := range followers {
+		group.Go(func() error { return f(ctx) })
+	}
+	err = group.Wait()
+	_ = conn.FlushTimeout(drainTimeout) // An acknowledgement that is lost only causes a repeat.
+	return err
+}
+
+func (s source) String() string {
+	subjects := strings.Join(s.subjects, " and ")
+	if s.stream == nil {
+		return subjects + " with no stream: what is printed here is taken for good"
+	}
+	return subjects + " in stream " + s.stream.CachedInfo().Config.Name
+}
+
+func awaitConnection(ctx context.Context, env *Env, conn *nats.Conn) error {
+	changed := conn.StatusChanged(nats.CONNECTED, nats.CLOSED)
+	defer conn.RemoveStatusListener(changed)
+	if conn.IsConnected() {
+		return nil
+	}
+	env.notef("waiting for NATS (see --nats-url)")
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// findSources refuses, before anything is subscribed to, whatever would take results unasked.
+func (t *Tail) findSources(ctx context.Context, env *Env, conn *nats.Conn) (sources []source, err error) {
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(apiTimeout))
+	if err != nil {
+		return nil, err
+	}
+	subjects := []string{env.Subject}
+	if t.Events && env.EventsSubject != env.Subject {
+		subjects = append(subjects, env.EventsSubject)
+	}
+	for _, subject := range subjects {
+		stream, err := findStream(ctx, js, subject)
+		switch {
+		case errors.Is(err, errNoStream) && (t.Since != "" || t.Durable != ""):
+			return nil, fmt.Errorf("%w, and --since and --durable need one; make it with: streamgauge check --create-stream", err)
+		case errors.Is(err, errNoStream) && !t.Consume:
+			return nil, fmt.Errorf("%w, so a subscriber takes its messages for good, and the gateway forgets them. "+
+				"Add --consume if that is what you want, or make a stream with: streamgauge check --create-stream", err)
+		case errors.Is(err, errNoStream):
+		case err != nil:
+			return nil, err
+		case removesOnRead(stream) && t.Durable != "" && !t.Consume:
+			return nil, fmt.Errorf("--durable %q would remove messages from stream %s, which keeps them only until they are read; add --consume to do that",
+				t.Durable, stream.CachedInfo().Config.Name)
+		case len(sources) > 0 && sources[0].stream != nil && sources[0].stream.CachedInfo().Config.Name == stream.CachedInfo().Config.Name:
+			sources[0].subjects = subjects
+			continue
+		}
+		sources = append(sources, source{stream, []string{subject}})
+	}
+	return sources, nil
+}
+
+func (t *Tail) listen(ctx context.Context, conn *nats.Conn, s source, since time.Time, out *printer) (follower, error) {
+	switch {
+	case s.stream == nil:
+		return subscribe(conn, s.subjects, true, out)
+	case removesOnRead(s.stream) && !t.Consume:
+		return overhear(conn, s, since, out)
+	case removesOnRead(s.stream) || t.Durable != "":
+		name := cmp.Or(t.Durable, "tail")
+		consumer, err := durableConsumer(ctx, s, name, since)
+		if err != nil {
+			return nil, fmt.Errorf("--durable %q: %w", name, err)
+		}
+		return pull(consumer, true, out)
+	}
+	config := readerConfig(s.subjects, since)
+	if since.IsZero() {
+		// "New messages" would skip those of an outage that came before the first one.
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, s.stream.CachedInfo().State.LastSeq+1
+	}
+	consumer, err := s.stream.OrderedConsumer(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", s, err)
+	}
+	return pull(consumer, false, out)
+}
+
+// durableConsumer finds or makes the consumer. It never changes one, which may be another program's.
+func durableConsumer(ctx context.Context, s source, name string, since time.Time) (jetstream.Consumer, error) {
+	consumer, err := s.stream.Consumer(ctx, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		config := jetstream.ConsumerConfig{
+			Durable: name, FilterSubjects: s.subjects, AckPolicy: jetstream.AckExplicitPolicy, AckWait: 10 * time.Second, MaxAckPending: 10_000,
+		}
+		if !since.IsZero() {
+			config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
+		}
+		return s.stream.CreateConsumer(ctx, config)
+	} else if err != nil {
+		return nil, err
+	}
+	config := consumer.CachedInfo().Config
+	reads := config.FilterSubjects
+	if len(reads) == 0 {
+		reads = []string{cmp.Or(config.FilterSubject, ">")}
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(reads)), slices.Sorted(slices.Values(s.subjects))) {
+		return nil, fmt.Errorf("that consumer reads %s, not %s; use --events as when it was made, or another name",
+			strings.Join(reads, " and "), strings.Join(s.subjects, " and "))
+	}
+	return consumer, nil
+}
