@@ -38,7 +38,7 @@ func StartRedisSentinel(t TB) *RedisGroup {
 		replicas := watcher.Replicas(ctx, "edge").Val()
 		return len(replicas) == 1 && replicas[0]["master-link-status"] == "ok"
 	})
-	return &RedisGroup{t: t, Nodes: []*Redis{master, replica}, URL: "redis+sentinel://" + sentinel.Addr + "?master_name=edge"}
+	return &RedisGroup{t: t, Nodes: []*Redis{master, replica}, URL: "redis://" + sentinel.Addr + "?master_name=edge"}
 }
 
 // StartRedisCluster starts three masters, and a replica of the one that holds key.
@@ -77,7 +77,7 @@ func StartRedisCluster(t TB, key string) *RedisGroup {
 			return len(client.ClusterSlaves(ctx, holder).Val()) == 1
 		})
 	}
-	g.URL = "redis+cluster://" + g.Nodes[0].Addr + "?addr=" + g.Nodes[1].Addr + "&addr=" + g.Nodes[2].Addr
+	g.URL = "redis://" + g.Nodes[0].Addr + "?addr=" + g.Nodes[1].Addr + "&addr=" + g.Nodes[2].Addr
 	return g
 }
 

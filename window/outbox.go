@@ -78,3 +78,9 @@ func MessageID(item []byte) (string, error) {
 	}
 	return id, fmt.Errorf("damaged record in %s: %s", note.Key, note.Cause)
 }
+
+// Len is the length of the list.
+func (o *Outbox) Len(ctx context.Context) (int64, error) {
+	n, err := o.store.rdb.LLen(ctx, o.list).Result()
+	return n, o.store.mend(ctx, err, typedKey{o.list, "list"})
+}

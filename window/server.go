@@ -83,6 +83,8 @@ func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace strin
 	switch {
 	case errors.Is(err, redis.Nil):
 		return false, nil
+	case redis.HasErrorPrefix(err, "MOVED"):
+		return false, fmt.Errorf("%w: it is one node of a Cluster; name a second node in --redis-url with ?addr=HOST:PORT", ErrUnusable)
 	case err != nil && !isWrongType(err):
 		return false, err
 	case version != FormatVersion:
