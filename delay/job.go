@@ -50,10 +50,10 @@ func (j *Job) dueTime() (dueTime, error) {
 		return dueTime{"after", ceilMillis(j.Delay)}, nil
 	case j.Delay != 0:
 		return dueTime{}, errors.New("both Delay and At are set; choose one")
-	case j.At.Year() < 0 || j.At.Year() > 9999:
-		return dueTime{}, fmt.Errorf("the year of At, %d, is outside 0 to 9999", j.At.Year())
+	case j.At.Year() > 9999:
+		return dueTime{}, fmt.Errorf("the year of At, %d, is after 9999", j.At.Year())
 	}
-	return dueTime{"at", j.At.Add(time.Millisecond - 1).UnixMilli()}, nil
+	return dueTime{"at", max(j.At.Add(time.Millisecond-1).UnixMilli(), 0)}, nil
 }
 
 // ceilMillis rounds up, so that no job is early. A negative duration is zero.

@@ -24,12 +24,14 @@ type Queue struct {
 	keys    []string
 	scripts *scripts
 	invalid error // what is wrong with the prefix or name; every call returns it
+	adds    sharedAdds
 }
 
 // New returns the queue called name, whose keys all start with prefix. It does no I/O.
 // On Redis Cluster, a {hash tag} in the prefix picks the slot; without one, the name does.
 func New(rdb redis.UniversalClient, prefix, name string) *Queue {
 	q := &Queue{rdb: rdb, name: name, scripts: defaultScripts}
+	q.adds.sending = make(chan struct{}, addsInFlight)
 	base := url.QueryEscape(name)
 	_, afterBrace, _ := strings.Cut(prefix, "{")
 	switch tagLength := strings.Index(afterBrace, "}"); {
@@ -44,48 +46,6 @@ func New(rdb redis.UniversalClient, prefix, name string) *Queue {
 		q.keys = append(q.keys, prefix+base+":"+key)
 	}
 	return q
-}
-
-// Add adds a job and returns its id. If the queue holds a job with that id, in any state,
-// nothing changes. The id comes with an error too, because the job may have been stored all
-// the same: try again under that id.
-func (q *Queue) Add(ctx context.Context, job Job) (id string, err error) {
-	jobs := []Job{job}
-	_, err = q.AddBatch(ctx, jobs)
-	return jobs[0].ID, err
-}
-
-// AddBatch adds jobs as Add does, and returns how many were new. It writes the ids that it
-// makes up into jobs, so after an error, call it again with the same slice. Jobs stored by a
-// call whose reply was lost are not counted as new.
-func (q *Queue) AddBatch(ctx context.Context, jobs []Job) (added int, err error) {
-	if q.invalid != nil {
-		return 0, q.failed("add jobs", q.invalid)
-	}
-	due := make([]dueTime, len(jobs))
-	for i := range jobs {
-		if due[i], err = jobs[i].dueTime(); err != nil {
-			return 0, q.failed(fmt.Sprintf("add job %d (id %q)", i, jobs[i].ID), err)
-		}
-		if jobs[i].ID == "" {
-			jobs[i].ID = newID()
-		}
-	}
-	const argsPerJob = 4
-	args, size := make([]any, 0, argsPerJob*min(len(jobs), chunkJobs)), 0
-	for i, job := range jobs {
-		args = append(args, job.ID, due[i].kind, due[i].ms, job.Payload)
-		size += len(job.Payload)
-		if len(args) < argsPerJob*chunkJobs && size < chunkBytes && i < len(jobs)-1 {
-			continue
-		}
-		n, err := q.scripts.add.Run(ctx, q.rdb, q.keys[:addKeys], args...).Int()
-		if err != nil {
-			return added, q.failed("add jobs", err)
-		}
-		added, args, size = added+n, args[:0], 0
-	}
-	return added, nil
 }
 
 // Park stores a job straight into the parked set, with its Attempts and with cause as its last

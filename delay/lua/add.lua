@@ -5,7 +5,7 @@
 local prefix, added, soonest, soonestDue = stamp(now), 0, nil, math.huge
 for i = 1, #ARGV, 4 do
   local id, due = ARGV[i], dueTime(ARGV[i + 1], ARGV[i + 2])
-  local record = struct.pack(HEADER, FORMAT, now, due, 0, 0, 0) .. ARGV[i + 3]
+  local record = header(now, due, 0, 0, 0) .. ARGV[i + 3]
   if redis.call('HSETNX', jobs, id, record) == 1 then
     local entry = prefix .. id
     redis.call('ZADD', due <= now and ready or delayed, due, entry)

@@ -20,7 +20,12 @@ local now = math.floor(exact)
 
 -- A record is this header, the last error and the payload. record.go reads it too.
 -- Fields: format, added, due, attempts, suspect (see claim.lua), error length.
-local HEADER, HEADER_SIZE, FORMAT = '>BddI4BI2', 24, 1
+-- A time takes six bytes, in two parts because a 32-bit Redis packs no more than four.
+local HEADER, HEADER_SIZE, FORMAT, LOW = '>BI2I4I2I4I4BI2', 20, 1, 2 ^ 32
+
+local function header(added, due, attempts, suspect, errorSize)
+  return struct.pack(HEADER, FORMAT, added / LOW, added % LOW, due / LOW, due % LOW, attempts, suspect, errorSize)
+end
 
 local function stamp(added)
   return string.format('%013.0f:', added)

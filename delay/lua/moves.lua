@@ -15,11 +15,11 @@ end
 local function read(id)
   local record = redis.call('HGET', jobs, id)
   if not record or #record < HEADER_SIZE then return nil end
-  local format, added, due, attempts, suspect, size = struct.unpack(HEADER, record)
-  if format == FORMAT and #record >= HEADER_SIZE + size
-      and added >= 0 and added < 1e13 and math.abs(due) < 1e15 then
+  local format, addedHigh, addedLow, dueHigh, dueLow, attempts, suspect, size = struct.unpack(HEADER, record)
+  local added = addedHigh * LOW + addedLow
+  if format == FORMAT and #record >= HEADER_SIZE + size and added < 1e13 then
     return {
-      added = added, due = due, attempts = attempts, suspect = suspect,
+      added = added, due = dueHigh * LOW + dueLow, attempts = attempts, suspect = suspect,
       err = record:sub(HEADER_SIZE + 1, HEADER_SIZE + size),
       payload = record:sub(HEADER_SIZE + size + 1),
     }
@@ -27,8 +27,8 @@ local function read(id)
 end
 
 local function write(id, job)
-  local header = struct.pack(HEADER, FORMAT, job.added, job.due, job.attempts, job.suspect, #job.err)
-  redis.call('HSET', jobs, id, header .. job.err .. job.payload)
+  local head = header(job.added, job.due, job.attempts, job.suspect, #job.err)
+  redis.call('HSET', jobs, id, head .. job.err .. job.payload)
 end
 
 local function enqueue(entry, due)

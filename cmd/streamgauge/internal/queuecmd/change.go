@@ -1,0 +1,170 @@
+package queuecmd
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/streamgauge/streamgauge/delay"
+)
+
+type pauseCmd struct {
+	flags `kong:"-"`
+}
+
+// Run pauses the queue and prints its counts.
+func (c *pauseCmd) Run(ctx context.Context, env *Env) error {
+	return c.with(ctx, env, func(q *delay.Queue) error {
+		if err := q.Pause(ctx); err != nil {
+			return err
+		}
+		return c.printStats(ctx, env, q)
+	})
+}
+
+type resumeCmd struct {
+	flags `kong:"-"`
+}
+
+// Run resumes the queue and prints its counts.
+func (c *resumeCmd) Run(ctx context.Context, env *Env) error {
+	return c.with(ctx, env, func(q *delay.Queue) error {
+		if err := q.Resume(ctx); err != nil {
+			return err
+		}
+		return c.printStats(ctx, env, q)
+	})
+}
+
+type retryCmd struct {
+	flags `kong:"-"`
+	IDs   []string `arg:"" optional:"" name:"id" sep:"none" help:"The jobs' ids."`
+	All   bool     `help:"Retry every parked job."`
+}
+
+// Run makes jobs due.
+func (c *retryCmd) Run(ctx context.Context, env *Env) error {
+	if c.All == (len(c.IDs) > 0) {
+		return errors.New("give either the ids of the jobs to retry, or --all for every parked job")
+	}
+	return c.with(ctx, env, func(q *delay.Queue) error {
+		if c.All {
+			n, err := q.RequeueAll(ctx)
+			return errors.Join(err, c.printCount(env, "Retried", n))
+		}
+		n, err := eachJob(ctx, q, distinct(c.IDs), q.Requeue, func(ctx context.Context, id string) (bool, error) {
+			return q.Reschedule(ctx, delay.Job{ID: id})
+		})
+		return errors.Join(err, c.printCount(env, "Retried", n))
+	})
+}
+
+type purgeCmd struct {
+	flags `kong:"-"`
+	IDs   []string    `arg:"" optional:"" name:"id" sep:"none" help:"The jobs' ids. Without any, every job in --state."`
+	State delay.State `enum:"parked,waiting" default:"parked" help:"Which jobs, when no id is given: ${enum}."`
+	Yes   bool        `short:"y" help:"Do not ask."`
+}
+
+// Run deletes jobs.
+func (c *purgeCmd) Run(ctx context.Context, env *Env) error {
+	return c.with(ctx, env, func(q *delay.Queue) error {
+		if ids := distinct(c.IDs); len(ids) > 0 {
+			if err := c.confirm(ctx, env, english.Plural(len(ids), "job", "")); err != nil {
+				return err
+			}
+			n, err := eachJob(ctx, q, ids, q.Purge, q.Cancel)
+			return errors.Join(err, c.printCount(env, "Purged", n))
+		}
+		stats, err := q.Stats(ctx)
+		if err != nil {
+			return err
+		}
+		agreed := int(count(stats, c.State))
+		if agreed == 0 {
+			return c.printCount(env, "Purged", 0)
+		}
+		if err := c.confirm(ctx, env, english.Plural(agreed, string(c.State)+" job", "")); err != nil {
+			return err
+		}
+		// The question may have stood for a long time, and the answer covers only what it named.
+		if stats, err = q.Stats(ctx); err != nil {
+			return err
+		}
+		if now := count(stats, c.State); !c.Yes && now > int64(agreed) {
+			return fmt.Errorf("nothing was purged: there are now %d %s jobs, not %d; pass --yes to purge however many there are", now, c.State, agreed)
+		}
+		n, err := q.PurgeAll(ctx, c.State)
+		return errors.Join(err, c.printCount(env, "Purged", n))
+	})
+}
+
+func (c *purgeCmd) confirm(ctx context.Context, env *Env, what string) error {
+	if c.Yes {
+		return nil
+	}
+	if c.JSON {
+		return errors.New("nothing was purged: with --json there is nowhere to ask, so pass --yes")
+	}
+	if _, err := fmt.Fprintf(env.Out, "Delete %s from queue %q for good? [y/N] ", what, c.Queue); err != nil {
+		return err
+	}
+	// A read from a terminal cannot be interrupted, and Ctrl-C has to work.
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(env.In).ReadString('\n') // a failed read is no answer
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	}
+	return errors.New("nothing was purged: answer y, or pass --yes")
+}
+
+type jobAction func(ctx context.Context, id string) (applied bool, err error)
+
+// eachJob applies one action to the parked jobs among ids and another to the waiting ones.
+// An id that is neither is an error that does not stop the rest.
+func eachJob(ctx context.Context, q *delay.Queue, ids []string, ifParked, ifWaiting jobAction) (done int, err error) {
+	var skipped error
+	for _, id := range ids {
+		applied, err := ifParked(ctx, id)
+		if err == nil && !applied {
+			applied, err = ifWaiting(ctx, id)
+		}
+		if err != nil {
+			return done, errors.Join(skipped, err)
+		}
+		if applied {
+			done++
+			continue
+		}
+		job, err := q.Get(ctx, id)
+		if err == nil {
+			err = fmt.Errorf("job %q was left alone: it is %s", id, job.State)
+		}
+		skipped = errors.Join(skipped, err)
+	}
+	return done, skipped
+}
+
+func distinct(ids []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
+}
+
+func (f flags) printCount(env *Env, verb string, n int) error {
+	if f.JSON {
+		return printJSON(env.Out, map[string]int{strings.ToLower(verb): n})
+	}
+	_, err := fmt.Fprintf(env.Out, "%s %s.\n", verb, english.Plural(n, "job", ""))
+	return err
+}
