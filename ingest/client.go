@@ -32,6 +32,8 @@ const (
 	queuePatience = time.Minute
 	// clientReadBuffer is paid for by every connection, and holds a dozen typical messages.
 	clientReadBuffer = 2 << 10
+	// clientSendBuffer keeps the kernel from holding megabytes for a client that does not read.
+	clientSendBuffer = 16 << 10
 )
 
 var (
@@ -62,6 +64,7 @@ type client struct {
 func newClient(ctx context.Context, b *broker, tcp *net.TCPConn, secure *tls.Config) *client {
 	c := &client{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	_ = tcp.SetWriteBuffer(clientSendBuffer) // fails only on a dead socket
 	c.Conn = &socket{TCPConn: tcp, fail: c.drop}
 	if secure != nil {
 		c.Conn = tls.Server(c.Conn, secure)
@@ -134,7 +137,6 @@ func (c *client) explain(err error) string {
 // admit judges a packet by its header, before mochi allocates it.
 func (c *client) admit(first byte, size int) error {
 	const tlsHandshakeRecord = 0x16
-	c.releaseLarge()
 	switch {
 	case c.session == nil && first == tlsHandshakeRecord:
 		return errors.New("the client speaks TLS, but this is the plain listener")
@@ -183,6 +185,7 @@ func (c *client) publish(pk *packets.Packet) bool {
 		from: &c.sender, topic: pk.TopicName, payload: pk.Payload, size: pk.FixedHeader.Remaining,
 		id: pk.PacketID, qos: pk.FixedHeader.Qos,
 	}, queuePatience)
+	c.releaseLarge()
 	if errors.Is(err, errStopping) {
 		<-c.ctx.Done() // stay open for the acknowledgements of earlier messages
 	} else if err != nil {

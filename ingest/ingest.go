@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -138,20 +137,21 @@ func (c *Config) checkWayIn() error {
 }
 
 // Run takes samples until ctx ends. Then it stops taking, commits and acknowledges what it can
-// within 3 s, and closes the connections last, since the acknowledgements travel on them.
+// within 3 s, and closes the connections last, since the acknowledgements travel on them. A call to
+// Store.Add that is stuck on a stalled Redis is not waited for: closing the Redis client ends it.
 func (in *Intake) Run(ctx context.Context) error {
 	open, closeAll := context.WithCancel(context.WithoutCancel(ctx))
-	var wg sync.WaitGroup
-	wg.Go(func() { in.source.run(open) })
-	wg.Go(func() {
+	go func() {
 		defer closeAll()
 		in.writer.run(open)
-	})
-
-	<-ctx.Done()
-	in.queue.close()
-	defer time.AfterFunc(drainTimeout, closeAll).Stop()
-	wg.Wait()
+	}()
+	go func() {
+		defer closeAll()
+		<-ctx.Done()
+		in.queue.close()
+		sleep(open, drainTimeout)
+	}()
+	in.source.run(open)
 	return nil
 }
 

@@ -92,7 +92,9 @@ func (s *subscriber) run(ctx context.Context) {
 			retry.Reset()
 			s.report(false, fmt.Sprintf("lost the connection to %s: %s", s.endpoint, err))
 		default:
-			s.cutShort++
+			if s.cutShort++; s.cutShort < contestedAfter {
+				retry.Reset()
+			}
 			s.report(false, cmp.Or(s.contested(), fmt.Sprintf("lost the connection to %s: %s", s.endpoint, err)))
 		}
 		sleep(ctx, retry.NextBackOff())

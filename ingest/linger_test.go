@@ -1,0 +1,57 @@
+package ingest
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// simulate runs a sender with an in-flight window against the linger for ten seconds of fake time,
+// with commits of 500 µs. It returns the commits made and the most messages that ever fell behind.
+func simulate(t *testing.T, perSecond, inFlight int) (commits, behind int) {
+	synctest.Test(t, func(t *testing.T) {
+		q, window := newQueue(), make(chan struct{}, inFlight)
+		go func() {
+			defer q.close()
+			began, interval := time.Now(), time.Second/time.Duration(perSecond)
+			for i := range 10 * perSecond {
+				time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
+				window <- struct{}{}
+				behind = max(behind, int(time.Since(began)/interval)-i)
+				if err := q.put(context.Background(), &message{}, 0); err != nil {
+					t.Error(err)
+				}
+			}
+		}()
+		var l linger
+		for q.wait() {
+			l.wait(q)
+			batch := q.take(nil)
+			time.Sleep(500 * time.Microsecond)
+			commits++
+			for range batch {
+				<-window
+			}
+			q.release(batch)
+		}
+	})
+	return commits, behind
+}
+
+func TestLingerGathersFromSendersThatDoNotWait(t *testing.T) {
+	t.Parallel()
+	commits, behind := simulate(t, 2000, 1000)
+	require.LessOrEqual(t, commits, 500)
+	require.Zero(t, behind)
+}
+
+func TestLingerDoesNotHoldUpSendersThatWait(t *testing.T) {
+	t.Parallel()
+	_, behind := simulate(t, 5000, 20) // Mosquitto's defaults, which drop what is 1,000 behind
+	require.Less(t, behind, 150)
+	_, behind = simulate(t, 500, 1)
+	require.Less(t, behind, 20)
+}

@@ -1,0 +1,292 @@
+package ingest_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	mochi "github.com/mochi-mqtt/server/v2"
+	"github.com/mochi-mqtt/server/v2/hooks/auth"
+	"github.com/mochi-mqtt/server/v2/listeners"
+	"github.com/mochi-mqtt/server/v2/packets"
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/testenv"
+)
+
+func subscriberAt(url string) ingest.Config {
+	return ingest.Config{Subscriber: ingest.SubscriberConfig{URL: url, ClientID: "gateway"}}
+}
+
+// publishFleet sends the first n messages of fleet.
+func publishFleet(t *testing.T, addr string, n int) {
+	t.Helper()
+	d := connect(t, addr, login{id: "fleet"})
+	d.pipeline(n, 1, fleet)
+	d.expectAll(packets.Puback, n)
+}
+
+func TestSubscriberResumesItsSession(t *testing.T) {
+	t.Parallel()
+	m, s := testenv.StartMosquitto(t), newStore(t)
+	g := start(t, s, subscriberAt(m.URL())).awaitUp()
+	require.True(t, s.up.Load())
+	for _, qos := range []string{"0", "1", "2"} {
+		publish(t, m.Addr, "quality/cam1/1", undated, "-q", qos)
+	}
+	publish(t, m.Addr, "quality/cam1/1", "not a sample")
+	g.await("all have come", func(s ingest.Status) bool { return s.Stored == 3 && s.Rejected == 1 })
+	g.stop()
+	require.False(t, s.up.Load())
+
+	publishFleet(t, m.Addr, 500)
+	g = start(t, s, subscriberAt(m.URL())).awaitUp()
+	g.awaitStored(500)
+	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 500}, g.Status(), "nothing acknowledged came again")
+}
+
+func TestSubscriberAcknowledgesNothingWhileRedisIsAway(t *testing.T) {
+	t.Parallel()
+	// More than the queue holds, so that paho's handler blocks.
+	const n = 100
+	m, s := testenv.StartMosquitto(t, "max_inflight_messages 0"), newStore(t)
+	link := testenv.StartLink(t, m.Addr)
+	g := start(t, s, subscriberAt("tcp://"+link.Addr)).awaitUp()
+	s.redis.Kill()
+	d := connect(t, m.Addr, login{id: "fleet"})
+	d.pipeline(n, 1, func(i int) (string, string) { return "quality/cam1/1", dated(i) + strings.Repeat(" ", 64<<10) })
+	d.expectAll(packets.Puback, n)
+	g.awaitHeldBack()
+
+	link.Cut()
+	g.await("it is down", func(s ingest.Status) bool { return !s.Up })
+	link.Restore()
+	g.await("it is connected", func(s ingest.Status) bool { return s.Connections == 1 })
+	g.stop()
+
+	s.redis.Start()
+	start(t, s, subscriberAt(m.URL())).awaitStored(n)
+}
+
+func TestSubscriberCountsQoS2RedeliveryOnce(t *testing.T) {
+	t.Parallel()
+	m, s := testenv.StartMosquitto(t), newStore(t)
+	link := testenv.StartLink(t, m.Addr)
+	g := start(t, s, subscriberAt("tcp://"+link.Addr)).awaitUp()
+	s.redis.Kill()
+	publish(t, m.Addr, "quality/cam1/1", undated, "-q", "2")
+	g.awaitHeldBack()
+	link.Cut()
+	g.await("it is down", func(s ingest.Status) bool { return !s.Up })
+	s.redis.Start()
+	g.awaitStored(1)
+	link.Restore()
+	g.awaitUp()
+	publish(t, m.Addr, "quality/cam1/1", `{"lostRate":null}`, "-q", "2")
+	g.await("the next has come", func(s ingest.Status) bool { return s.Unmeasured == 1 })
+	g.awaitStored(1)
+}
+
+func TestRetainedMessageCountsOnlyLive(t *testing.T) {
+	t.Parallel()
+	m, s := testenv.StartMosquitto(t), newStore(t)
+	g := start(t, s, subscriberAt(m.URL())).awaitUp()
+	publish(t, m.Addr, "quality/cam1/1", undated, "--retain")
+	g.awaitStored(1)
+	g.stop()
+
+	publish(t, m.Addr, "quality/cam2/1", undated, "--retain")
+	g = start(t, s, subscriberAt(m.URL()))
+	g.await("both are replayed", func(ingest.Status) bool { return g.Rejects().Counts[ingest.ReasonRetained] == 2 })
+	g.stop()
+	_, devices := s.added()
+	require.Equal(t, []string{"cam1", "cam2"}, devices)
+}
+
+func TestOldSubscriptionAddsNothing(t *testing.T) {
+	t.Parallel()
+	m, s := testenv.StartMosquitto(t), newStore(t)
+	cfg := subscriberAt(m.URL())
+	cfg.Subscriber.SubscriptionFile = filepath.Join(t.TempDir(), "subscriptions")
+	start(t, s, cfg).awaitUp().stop()
+	publish(t, m.Addr, "quality/queued/1", undated)
+
+	cfg.Decoder = newDecoder(t, "loss/#")
+	g := start(t, s, cfg).awaitUp()
+	publish(t, m.Addr, "quality/old/1", undated)
+	publish(t, m.Addr, "loss/new/1", undated)
+	g.awaitStored(1)
+	g.stop()
+	require.EqualValues(t, 1, g.Status().Rejected, "only what was queued before the change is still sent")
+
+	// The broker would serve a shared and a plain subscription with a copy each.
+	cfg.Subscriber.ShareGroup = "site"
+	g = start(t, s, cfg).awaitUp()
+	publish(t, m.Addr, "loss/shared/1", undated)
+	publish(t, m.Addr, "loss/last/1", `{"lostRate":null}`)
+	g.await("the last has come", func(s ingest.Status) bool { return s.Unmeasured > 0 })
+	g.awaitStored(1)
+}
+
+func TestSharedSubscriptionSplitsTheLoad(t *testing.T) {
+	t.Parallel()
+	m := testenv.StartMosquitto(t)
+	var gateways [2]*gateway
+	for i := range gateways {
+		gateways[i] = start(t, newStore(t), ingest.Config{
+			Subscriber: ingest.SubscriberConfig{URL: m.URL(), ClientID: fmt.Sprint("gateway", i), ShareGroup: "site"},
+		}).awaitUp()
+	}
+	publishFleet(t, m.Addr, 200)
+	for _, g := range gateways {
+		g.awaitStored(100) // Mosquitto deals them out in turn
+	}
+}
+
+func TestGatewaysWithOneIDAreTold(t *testing.T) {
+	t.Parallel()
+	m := testenv.StartMosquitto(t)
+	first := start(t, newStore(t), subscriberAt(m.URL())).awaitUp()
+	second := start(t, newStore(t), subscriberAt(m.URL()))
+	for _, g := range []*gateway{first, second} {
+		g.awaitProblem(`same client id "gateway"`)
+		require.Contains(t, g.log.String(), "--gateway-id")
+	}
+	second.stop()
+	first.await("all is well again", func(s ingest.Status) bool { return s.Up && s.Problem == "" })
+}
+
+func TestSubscriberOutlastsBrokerRestarts(t *testing.T) {
+	t.Parallel()
+	for _, persistence := range []string{"persistence true", "persistence false"} {
+		t.Run(persistence, func(t *testing.T) {
+			t.Parallel()
+			m := testenv.StartMosquitto(t, persistence)
+			m.Stop()
+			g := start(t, newStore(t), subscriberAt(m.URL()))
+			for i := range 4 {
+				g.awaitProblem("cannot connect to " + m.URL())
+				m.Start()
+				g.awaitUp()
+				publish(t, m.Addr, "quality/cam1/1", dated(i))
+				g.awaitStored(i + 1)
+				m.Stop()
+			}
+			require.NotContains(t, g.log.String(), "--gateway-id")
+		})
+	}
+}
+
+func TestSwallowedLinkIsNoticedAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	m, s := testenv.StartMosquitto(t), newStore(t)
+	link := testenv.StartLink(t, m.Addr)
+	g := start(t, s, subscriberAt("tcp://"+link.Addr)).awaitUp()
+	link.Swallow()
+	publishFleet(t, m.Addr, 100)
+	g.awaitProblem("no answer for 8s")
+	require.False(t, s.up.Load())
+	link.Restore()
+	g.awaitStored(100)
+}
+
+func TestHugeMessageDoesNotBreakTheSubscription(t *testing.T) {
+	t.Parallel()
+	m := testenv.StartMosquitto(t)
+	g := start(t, newStore(t), subscriberAt(m.URL())).awaitUp()
+	publish(t, m.Addr, "quality/cam1/1", strings.Repeat(undated+"\n", 600_000))
+	publish(t, m.Addr, "quality/cam2/1", undated)
+	g.awaitStored(1)
+	require.Equal(t, "quality/cam1/1", g.awaitReject("too_large", "").Topic)
+	require.NotContains(t, g.log.String(), "lost the connection")
+}
+
+func TestSubscriberTransportsAndLogins(t *testing.T) {
+	t.Parallel()
+	ca := testenv.NewCA(t)
+	server := ca.Issue(t, "broker")
+	passwords := filepath.Join(t.TempDir(), "passwords")
+	require.NoError(t, os.WriteFile(passwords, nil, 0o600))
+	const secret = password + "/@"
+	out, err := exec.CommandContext(t.Context(), testenv.Program(t, "mosquitto_passwd"), "-b", passwords, "me", secret).CombinedOutput()
+	require.NoError(t, err, string(out))
+
+	ssl, ws, wss := testenv.FreeAddr(t), testenv.FreeAddr(t), testenv.FreeAddr(t)
+	listener := func(addr string) string { return "listener " + testenv.Port(addr) + " 127.0.0.1" }
+	const webSockets = "protocol websockets\nsocket_domain ipv4"
+	certs := fmt.Sprintf("cafile %s\ncertfile %s\nkeyfile %s", ca.File, server.CertFile, server.KeyFile)
+	m := testenv.StartMosquitto(t, "allow_anonymous false", "password_file "+passwords,
+		listener(ssl), certs, "require_certificate true", "use_identity_as_username true",
+		listener(ws), webSockets, listener(wss), webSockets, certs)
+
+	pool, cert := loadTLS(t, ca, "gateway")
+	s := newStore(t)
+	for i, c := range []struct {
+		cfg     ingest.SubscriberConfig
+		problem string
+	}{
+		{cfg: ingest.SubscriberConfig{URL: m.URL(), Username: "me", Password: secret}},
+		{cfg: ingest.SubscriberConfig{URL: "mqtt://me:" + password + "%2F%40@" + m.Addr}},
+		{cfg: ingest.SubscriberConfig{URL: "mqtts://" + ssl, TLS: &tls.Config{RootCAs: pool, Certificates: cert}}},
+		{cfg: ingest.SubscriberConfig{URL: "ws://me@" + ws + "/mqtt", Password: secret}},
+		{cfg: ingest.SubscriberConfig{URL: "wss://me@" + wss, Password: secret, TLS: &tls.Config{RootCAs: pool}}},
+		{ingest.SubscriberConfig{URL: "tcp://me:" + password + "@" + m.Addr}, "check --mqtt-username"},
+		{ingest.SubscriberConfig{URL: "ssl://" + ssl, TLS: &tls.Config{RootCAs: pool}}, "cannot connect"},
+		{ingest.SubscriberConfig{URL: "ssl://" + ssl}, "unknown authority"},
+	} {
+		c.cfg.ClientID = fmt.Sprint("gateway", i)
+		g := start(t, s, ingest.Config{Subscriber: c.cfg})
+		if c.problem == "" {
+			g.awaitUp()
+			publish(t, m.Addr, "quality/cam1/1", undated, "-u", "me", "-P", secret)
+			g.awaitStored(1)
+		} else {
+			g.awaitProblem(c.problem)
+			require.False(t, g.Status().Up)
+		}
+		g.stop()
+		require.NotContains(t, g.log.String(), password)
+	}
+}
+
+// gatekeeper lets anyone into a mochi broker, and lets them subscribe once it is open.
+type gatekeeper struct {
+	auth.AllowHook
+	open atomic.Bool
+}
+
+func (k *gatekeeper) OnACLCheck(_ *mochi.Client, _ string, write bool) bool {
+	return write || k.open.Load()
+}
+
+func TestRefusedSubscriptionIsReportedAndRetried(t *testing.T) {
+	t.Parallel()
+	addr, keeper := testenv.FreeAddr(t), &gatekeeper{}
+	server := mochi.New(&mochi.Options{Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, server.AddHook(keeper, nil))
+	require.NoError(t, server.AddListener(listeners.NewTCP(listeners.Config{ID: "tcp", Address: addr})))
+	require.NoError(t, server.Serve())
+	t.Cleanup(func() { _ = server.Close() })
+
+	s := newStore(t)
+	g := start(t, s, subscriberAt("tcp://"+addr))
+	g.awaitProblem(`refused the subscription to "quality/#"`)
+	require.False(t, g.Status().Up)
+	keeper.open.Store(true)
+	g.awaitUp().stop()
+
+	// With a backlog in flight, mochi refuses the first SUBSCRIBE for its packet id.
+	testenv.Eventually(t, "mochi sees the gateway leave", func() bool {
+		session, _ := server.Clients.Get("gateway")
+		return session.Closed()
+	})
+	publishFleet(t, addr, 300)
+	start(t, s, subscriberAt("tcp://"+addr)).awaitUp().awaitStored(300)
+}
