@@ -137,13 +137,13 @@ func (s *scanner) value(depth int, m match, inObject bool) (f *fault) {
 	m.loose &^= ending
 
 	var found value
-	switch c := s.peek(); {
-	case c == '"':
+	switch c := s.peek(); c {
+	case '"':
 		found.kind = quoted
 		if found.text, f = s.quoted(); ending != 0 {
 			found.text = unescape(found.text)
 		}
-	case c == '{' || c == '[':
+	case '{', '[':
 		start := s.pos
 		if depth+1 == maxDepth {
 			return &fault{reason: TooLarge, problem: "objects and arrays are nested over 32 deep"}
