@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -34,9 +33,9 @@ func (d *device) connect(ctx context.Context, broker *url.URL) (net.Conn, error)
 func (d *device) dial(ctx context.Context, broker *url.URL) (net.Conn, error) {
 	switch broker.Scheme {
 	case "tcp", "mqtt":
-		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(broker.Hostname(), cmp.Or(broker.Port(), "1883")))
+		return new(net.Dialer).DialContext(ctx, "tcp", broker.Host)
 	case "ssl", "mqtts":
-		return (&tls.Dialer{Config: d.cfg.TLS}).DialContext(ctx, "tcp", net.JoinHostPort(broker.Hostname(), cmp.Or(broker.Port(), "8883")))
+		return (&tls.Dialer{Config: d.cfg.TLS}).DialContext(ctx, "tcp", broker.Host)
 	case "ws", "wss":
 		return paho.NewWebsocket(broker.String(), d.cfg.TLS, ackTimeout, nil, nil)
 	}

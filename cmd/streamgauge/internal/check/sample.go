@@ -1,0 +1,87 @@
+// Package check is `streamgauge check`: it tries the settings and each link, or one payload.
+package check
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/ingest/decode"
+	"github.com/streamgauge/streamgauge/window"
+)
+
+// Sample prints how the payload in a file would be read, and fails if any of it is rejected.
+func Sample(s settings.Samples, file, topic string, in io.Reader, out io.Writer) error {
+	decoder, err := s.Decoder()
+	if err != nil {
+		return err
+	}
+	location, err := s.Location()
+	if err != nil {
+		return err
+	}
+	if file != "-" {
+		opened, err := os.Open(file)
+		if err != nil {
+			return fmt.Errorf("--sample: %w", err)
+		}
+		defer opened.Close()
+		in = opened
+	}
+	// One byte more, so that the decoder sees that it is too large.
+	payload, err := io.ReadAll(io.LimitReader(in, decode.MaxMessageSize+1))
+	if err != nil {
+		return fmt.Errorf("--sample: %w", err)
+	}
+	if topic == "" {
+		if topic = strings.TrimSuffix(decoder.Filter(), "/#"); strings.ContainsAny(topic, "+#") {
+			return fmt.Errorf("give --topic: a topic that matches %s", decoder.Filter())
+		}
+	}
+
+	samples, rejects := decoder.Decode(nil, topic, payload, time.Now().UnixMilli())
+	for i := range samples {
+		fmt.Fprintln(out, describe(&samples[i], location))
+	}
+	var rejected int
+	for _, reject := range rejects {
+		rejected += reject.Count
+		fmt.Fprintf(out, "rejected    %s: %s; in %q\n", reject.Reason, printable(reject.Cause), reject.Excerpt)
+	}
+	if rejected > 0 {
+		return fmt.Errorf("%d read, %d rejected", len(samples), rejected)
+	}
+	return nil
+}
+
+func describe(s *window.Sample, location *time.Location) string {
+	ids := fmt.Sprintf("deviceNum=%q channelNum=%q unitId=%q", s.DeviceNum, s.ChannelNum, s.UnitID)
+	if s.Unmeasured {
+		return "unmeasured  " + ids
+	}
+	text := fmt.Sprintf("sample      %s lostRate=%v%%", ids, s.LostRate)
+	for _, extra := range s.Extras {
+		text += fmt.Sprintf(" %s=%v", extra.Name, extra.Value)
+	}
+	if s.Timestamp != 0 {
+		text += fmt.Sprintf(" timestamp=%d (%s)", s.Timestamp, time.UnixMilli(s.Timestamp).In(location).Format("2006-01-02T15:04:05.000Z07:00"))
+	}
+	if _, restamped := s.DatedAt(); restamped {
+		text += ", dated on arrival"
+	}
+	return text
+}
+
+// printable keeps text from a device or a server from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/gateway"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+)
+
+type runCmd struct{ settings.Gateway }
+
+func (c *runCmd) Run(ctx context.Context, console Console) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	log := c.Logger(console.Err)
+	g, err := gateway.New(&c.Gateway, version(), log)
+	if err != nil {
+		return err
+	}
+	log.Info().Str("version", version()).Str("site", c.Site).Stringer("window", c.Window).
+		Str("redis", c.RedisTarget()).Str("nats", c.NATSTarget()).Msg("starting")
+
+	stopped := make(chan error)
+	go func() { stopped <- g.Run(ctx) }()
+	for {
+		select {
+		case err := <-stopped:
+			return err
+		case <-hangups:
+			if err := g.Intake.Reload(); err != nil {
+				log.Error().Err(err).Msg("the credentials were not reloaded; the old ones stay in force")
+			}
+		}
+	}
+}

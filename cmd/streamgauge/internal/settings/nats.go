@@ -1,0 +1,102 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamgauge/streamgauge/reporter"
+)
+
+// NATS is the link to the centre.
+type NATS struct {
+	NATSURL       string `name:"nats-url" default:"nats://127.0.0.1:4222" help:"The central server, or several joined by commas: nats://, tls://, ws:// or wss://."`
+	NATSSubject   string `name:"nats-subject" default:"quality.results" help:"The subject of results."`
+	EventsSubject string `default:"quality.events" help:"The subject of events and heartbeats."`
+
+	NATSUsername     string `name:"nats-username" placeholder:"NAME" help:"User at --nats-url."`
+	NATSPassword     string `name:"nats-password" placeholder:"TEXT" help:"Its password."`
+	NATSPasswordFile string `name:"nats-password-file" placeholder:"FILE" help:"A file that holds the password."`
+	NATSToken        string `name:"nats-token" placeholder:"TEXT" help:"A token to log in with."`
+	NATSTokenFile    string `name:"nats-token-file" placeholder:"FILE" help:"A file that holds the token."`
+	NATSNKeyFile     string `name:"nats-nkey-file" placeholder:"FILE" help:"A file that holds a user's nkey seed."`
+	NATSCredsFile    string `name:"nats-creds-file" placeholder:"FILE" help:"A .creds file."`
+	NATSTLS          TLS    `embed:"" prefix:"nats-tls-"`
+}
+
+// NATSTarget names the servers, without secrets.
+func (n NATS) NATSTarget() string {
+	servers := n.servers()
+	for i, server := range servers {
+		servers[i] = Redact(server)
+	}
+	return strings.Join(servers, ",")
+}
+
+func (n NATS) servers() (servers []string) {
+	for server := range strings.SplitSeq(n.NATSURL, ",") {
+		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+			server = "nats://" + server
+		}
+		servers = append(servers, server)
+	}
+	return servers
+}
+
+// NATSOptions returns the servers and the way to log in.
+func (n NATS) NATSOptions() (nats.Options, error) {
+	o := nats.GetDefaultOptions()
+	o.Servers, o.Name = n.servers(), "streamgauge"
+	for _, server := range o.Servers {
+		if _, err := parseURL("nats-url", server, "nats", "tls", "ws", "wss"); err != nil {
+			if len(o.Servers) > 1 && strings.Contains(n.NATSURL, "@") {
+				// The part may be half of a password with a comma in it.
+				return o, fmt.Errorf("--nats-url %q: is not a list of valid URLs; in a password, percent-escape , / ? # @ and %%", Redact(n.NATSURL))
+			}
+			return o, err
+		}
+	}
+	var badPassword, badToken, badTLS error
+	o.User = n.NATSUsername
+	o.Password, badPassword = secret("nats-password", n.NATSPassword, n.NATSPasswordFile)
+	o.Token, badToken = secret("nats-token", n.NATSToken, n.NATSTokenFile)
+	o.TLSConfig, badTLS = n.NATSTLS.config("nats")
+	o.Secure = o.TLSConfig != nil
+	badKeys := n.useKeys(&o)
+	return o, errors.Join(badPassword, badToken, badTLS, badKeys, reporter.ValidateSubjects(n.NATSSubject, n.EventsSubject))
+}
+
+func (n NATS) useKeys(o *nats.Options) error {
+	switch {
+	case n.NATSNKeyFile != "" && n.NATSCredsFile != "":
+		return errors.New("--nats-nkey-file and --nats-creds-file are both set: keep one")
+	case n.NATSNKeyFile != "":
+		use, err := nats.NkeyOptionFromSeed(n.NATSNKeyFile)
+		if err != nil {
+			return fmt.Errorf("--nats-nkey-file %s: %w", n.NATSNKeyFile, err)
+		}
+		return use(o)
+	case n.NATSCredsFile != "":
+		if err := nats.UserCredentials(n.NATSCredsFile)(o); err != nil {
+			return fmt.Errorf("--nats-creds-file %s: %w", n.NATSCredsFile, err)
+		}
+	}
+	return nil
+}
+
+// ConnectNATS connects once, and then reconnects for ever.
+func (n NATS) ConnectNATS() (*nats.Conn, error) {
+	o, err := n.NATSOptions()
+	if err != nil {
+		return nil, err
+	}
+	o.MaxReconnect, o.ReconnectWait, o.Timeout, o.PingInterval = -1, time.Second, 5*time.Second, 10*time.Second
+	conn, err := o.Connect()
+	if err != nil {
+		return nil, fmt.Errorf("connect to --nats-url %s: %w", n.NATSTarget(), err)
+	}
+	return conn, nil
+}

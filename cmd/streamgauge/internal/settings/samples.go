@@ -1,0 +1,55 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/streamgauge/streamgauge/ingest/decode"
+)
+
+// Samples says how messages are read.
+type Samples struct {
+	MQTTTopic     string   `name:"mqtt-topic" default:"quality/#" help:"The topics that carry samples."`
+	TopicPattern  string   `placeholder:"PATTERN" help:"Where the ids are in a topic, such as site/+/{deviceNum}/{channelNum}."`
+	DevicePath    string   `placeholder:"PATH" help:"Where deviceNum is in a payload, such as camera.id."`
+	ChannelPath   string   `placeholder:"PATH" help:"Where channelNum is."`
+	UnitPath      string   `placeholder:"PATH" help:"Where unitId is."`
+	LostRatePath  string   `placeholder:"PATH" help:"Where lostRate is, such as tracks.0.loss."`
+	TimestampPath string   `placeholder:"PATH" help:"Where timestamp is."`
+	LostRateUnit  string   `default:"percent" help:"The unit of lostRate: percent, fraction, or rtcp for 256ths."`
+	Extra         []string `placeholder:"NAME[=PATH]" help:"A further field, such as bitrate, whose mean, min and max go on each result."`
+	Zone
+}
+
+// Zone is the time zone.
+type Zone struct {
+	Timezone string `placeholder:"ZONE" help:"For dates that name no zone, such as Asia/Shanghai. By default the machine's."`
+}
+
+// Location loads the zone.
+func (z Zone) Location() (*time.Location, error) {
+	location, err := time.LoadLocation(cmp.Or(z.Timezone, "Local"))
+	if err != nil {
+		return nil, fmt.Errorf("--timezone %q: is not a zone such as UTC or Asia/Shanghai", z.Timezone)
+	}
+	return location, nil
+}
+
+// Decoder builds the decoder.
+func (s Samples) Decoder() (*decode.Decoder, error) {
+	location, err := s.Location()
+	if err != nil {
+		return nil, err
+	}
+	// With a pattern, the default gives way to the filter that the pattern implies.
+	if s.MQTTTopic == "quality/#" {
+		s.MQTTTopic = ""
+	}
+	return decode.New(decode.Config{
+		Topic: s.MQTTTopic, TopicPattern: s.TopicPattern,
+		DevicePath: s.DevicePath, ChannelPath: s.ChannelPath, UnitPath: s.UnitPath,
+		LostRatePath: s.LostRatePath, TimestampPath: s.TimestampPath,
+		LostRateUnit: s.LostRateUnit, Extras: s.Extra, Location: location,
+	})
+}

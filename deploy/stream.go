@@ -1,0 +1,24 @@
+// Package deploy holds the files that a deployment needs. The program and the tests read those same files.
+package deploy
+
+import (
+	_ "embed"
+	"encoding/json"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+//go:embed nats-stream.json
+var streamJSON []byte
+
+// Stream returns the stream in nats-stream.json, over other subjects if any are given.
+func Stream(subjects ...string) jetstream.StreamConfig {
+	var config jetstream.StreamConfig
+	if err := json.Unmarshal(streamJSON, &config); err != nil {
+		panic(err)
+	}
+	if len(subjects) > 0 {
+		config.Subjects = subjects
+	}
+	return config
+}

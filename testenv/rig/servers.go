@@ -1,0 +1,112 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
+)
+
+// Subject is the default subject of results.
+const Subject = "quality.results"
+
+// StartRedis starts a Redis from deploy/redis.conf.
+func StartRedis(t testenv.TB, args ...string) *testenv.Redis {
+	t.Helper()
+	return testenv.StartRedisWithConfig(t, Root(t, "deploy/redis.conf"), args...)
+}
+
+// StartMosquitto starts a Mosquitto from deploy/mosquitto.conf.
+func StartMosquitto(t testenv.TB) *testenv.Mosquitto {
+	t.Helper()
+	conf, err := os.ReadFile(Root(t, "deploy/mosquitto.conf"))
+	must(t, err)
+	return testenv.StartMosquitto(t, string(conf))
+}
+
+// StartNATS starts a server from deploy/nats-server.conf, with the stream in deploy/nats-stream.json.
+func StartNATS(t testenv.TB) *testenv.NATS {
+	t.Helper()
+	server := testenv.StartNATS(t, testenv.NATSOptions{ConfigFile: Root(t, "deploy/nats-server.conf")})
+	_, err := JetStream(t, server.Connect(t)).CreateStream(context.Background(), Stream(t))
+	must(t, err)
+	return server
+}
+
+// Stream reads deploy/nats-stream.json.
+func Stream(t testenv.TB) (config jetstream.StreamConfig) {
+	t.Helper()
+	text, err := os.ReadFile(Root(t, "deploy/nats-stream.json"))
+	must(t, err)
+	must(t, json.Unmarshal(text, &config))
+	return config
+}
+
+// JetStream returns the JetStream API of a connection.
+func JetStream(t testenv.TB, conn *nats.Conn) jetstream.JetStream {
+	t.Helper()
+	js, err := jetstream.New(conn)
+	must(t, err)
+	return js
+}
+
+// Subscribe gives a centre every result that a plain subscriber gets, and answers each if asked to.
+func Subscribe(t testenv.TB, conn *nats.Conn, centre *fleet.Centre, answer bool) *nats.Subscription {
+	t.Helper()
+	subscription, err := conn.Subscribe(Subject, func(m *nats.Msg) {
+		if centre.Receive(m.Header.Get(jetstream.MsgIDHeader), m.Data); answer {
+			_ = m.Respond(nil) // If the answer is lost, the result comes again.
+		}
+	})
+	must(t, err)
+	must(t, subscription.SetPendingLimits(-1, -1))
+	must(t, conn.FlushTimeout(testenv.Patience))
+	return subscription
+}
+
+// StreamReader gives a centre what a stream has stored, however often its servers restart.
+type StreamReader struct {
+	JS     jetstream.JetStream
+	Name   string
+	Centre *fleet.Centre
+	last   uint64
+}
+
+// CatchUp reads all that is new.
+func (r *StreamReader) CatchUp() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	consumer, err := r.JS.CreateConsumer(ctx, r.Name, jetstream.ConsumerConfig{
+		FilterSubject: Subject, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.last + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 5 * time.Second,
+	})
+	if err != nil {
+		return err
+	}
+	for left := consumer.CachedInfo().NumPending; left > 0; {
+		batch, err := consumer.Fetch(int(min(left, 5000)), jetstream.FetchMaxWait(5*time.Second))
+		if err != nil {
+			return err
+		}
+		before := left
+		for m := range batch.Messages() {
+			meta, err := m.Metadata()
+			if err != nil {
+				return err
+			}
+			r.Centre.Receive(m.Headers().Get(jetstream.MsgIDHeader), m.Data())
+			r.last, left = meta.Sequence.Stream, left-1
+		}
+		if left == before || batch.Error() != nil {
+			return errors.Join(errors.New("the stream stopped short"), batch.Error())
+		}
+	}
+	return nil
+}
