@@ -27,6 +27,7 @@ type commands struct {
 	Simulate simulateCmd   `cmd:"" help:"Publish as a fleet of devices to any broker."`
 	Tail     tailCmd       `cmd:"" help:"Print each result once, as it reaches the centre."`
 	Report   reportCmd     `cmd:"" help:"Rank the worst streams over a period."`
+	Status   statusCmd     `cmd:"" help:"Say whether all is well with a running gateway, and what to do if not."`
 	Queue    queueCmd      `cmd:"" help:"Look at the retry queue, and work on it."`
 	Check    checkCmd      `cmd:"" help:"Test the settings and each link, or how a payload is read."`
 	Device   devicecmd.Cmd `cmd:"" help:"Edit the devices that may connect to the built-in broker."`

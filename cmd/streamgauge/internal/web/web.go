@@ -3,8 +3,10 @@ package web
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"time"
@@ -39,6 +41,8 @@ type Parts struct {
 type Server struct {
 	cfg      Config
 	listener net.Listener
+	access   access
+	closings closings
 }
 
 // Listen binds the address. Run or Close releases it.
@@ -47,7 +51,11 @@ func Listen(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--http-listen %q: %w", cfg.Listen, err)
 	}
-	return &Server{cfg: cfg, listener: listener}, nil
+	name, _, _ := net.SplitHostPort(cfg.Listen) // Listen has checked it.
+	return &Server{
+		cfg: cfg, listener: listener, closings: newClosings(),
+		access: access{token: cfg.Token, name: name, loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()},
+	}, nil
 }
 
 // Addr is the bound address.
@@ -57,23 +65,71 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 func (s *Server) Close() error { return s.listener.Close() }
 
 // WindowClosed is the store's OnClose.
-func (s *Server) WindowClosed(window.Trigger, time.Duration) {}
+func (s *Server) WindowClosed(by window.Trigger, delay time.Duration) { s.closings.add(by, delay) }
 
 // Run serves until ctx ends.
 func (s *Server) Run(ctx context.Context, parts Parts) error {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if intake := parts.Intake.Status(); !intake.Up || intake.HeldBack != "" || parts.Store.Health().Problem != nil {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ready")
-	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	if !s.access.loopback && s.access.token == "" {
+		s.cfg.Log.Warn().Msg(needsToken)
+	}
+	server := &http.Server{
+		Handler:           s.routes(ctx, parts),
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
+		WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		MaxHeaderBytes: 32 << 10,
+		ErrorLog:       log.New(s.cfg.Log.With().Str("from", "http").Logger(), "", 0),
+	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
+}
+
+// routes has only GET, which includes HEAD. Reads of Redis end with ctx.
+func (s *Server) routes(ctx context.Context, parts Parts) http.Handler {
+	gateway := newObserver(ctx, s.cfg, parts)
+
+	guarded := http.NewServeMux()
+	guarded.Handle("GET /metrics", metrics(gateway, s.closings))
+	guarded.HandleFunc("GET /api/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.observe().status()) })
+	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, parts.Intake.Rejects()) })
+	guarded.Handle("GET /api/streams", streams(ctx, parts.Store))
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /", s.access.guard(guarded))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) { s.ready(w, r, parts) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
+			"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// ready tells anyone which part is at fault. The cause can name hosts and users, so it needs access.
+func (s *Server) ready(w http.ResponseWriter, r *http.Request, parts Parts) {
+	var fault, cause string
+	switch intake, redis := parts.Intake.Status(), parts.Store.Health().Problem; {
+	case redis != nil:
+		fault, cause = "Redis cannot store samples", redis.Error()
+	case intake.HeldBack != "":
+		fault, cause = "Redis cannot store samples", intake.HeldBack
+	case !intake.Up:
+		fault, cause = "MQTT is down", intake.Problem
+	default:
+		fmt.Fprintln(w, "ready")
+		return
+	}
+	if s.access.refusal(r) == nil && cause != "" {
+		fault += ": " + cause
+	}
+	http.Error(w, "not ready: "+fault, http.StatusServiceUnavailable)
+}
+
+func writeJSON[T any](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // It fails only when the caller has gone.
 }

@@ -1,0 +1,44 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// share returns a function whose callers have one read of Redis between them: the one under way, or
+// one that succeeded less than keep ago. After that the answer's memory is let go.
+func share[T any](ctx context.Context, timeout, keep time.Duration, read func(context.Context) (T, error)) func() (T, error) {
+	var mu sync.Mutex
+	var current func() (T, error)
+	forget := func() {
+		mu.Lock()
+		defer mu.Unlock()
+		current = nil
+	}
+	readOnce := func() (T, error) {
+		deadline := time.Now().Add(timeout)
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		value, err := read(ctx)
+		if err != nil && !time.Now().Before(deadline) {
+			err = fmt.Errorf("no answer within %v", timeout)
+		}
+		if err != nil || keep == 0 {
+			forget()
+		} else {
+			time.AfterFunc(keep, forget)
+		}
+		return value, err
+	}
+	return func() (T, error) {
+		mu.Lock()
+		if current == nil {
+			current = sync.OnceValues(readOnce)
+		}
+		wait := current
+		mu.Unlock()
+		return wait()
+	}
+}

@@ -1,0 +1,156 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/streamgauge/streamgauge/window"
+)
+
+const (
+	// A list of streams costs a read of every one, so it is kept for a while.
+	streamsKept    = 4 * time.Second
+	streamsTimeout = 5 * time.Second
+
+	defaultLimit = 50
+	maxLimit     = 1000
+)
+
+// streamPage is the body of /api/streams. Total counts every match.
+type streamPage struct {
+	Total   int       `json:"total"`
+	Offset  int       `json:"offset"`
+	Limit   int       `json:"limit"`
+	Streams []*stream `json:"streams"`
+}
+
+type stream struct {
+	*window.StreamState
+	// RecentMean is the mean of Recent, or 0 if that is empty.
+	RecentMean float64 `json:"recentMean"`
+}
+
+func streams(ctx context.Context, store *window.Store) http.Handler {
+	read := share(ctx, streamsTimeout, streamsKept, func(ctx context.Context) ([]stream, error) {
+		states, err := store.Streams(ctx)
+		return byName(states), err
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		q, err := parseQuery(r.URL.RawQuery)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		all, err := read()
+		if err != nil {
+			http.Error(w, "cannot read the streams from Redis: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		writeJSON(w, q.page(all))
+	})
+}
+
+func byName(states []window.StreamState) []stream {
+	all := make([]stream, len(states))
+	for i := range states {
+		var sum float64
+		for _, mean := range states[i].Recent {
+			sum += float64(mean)
+		}
+		all[i] = stream{&states[i], math.Round(100*sum/float64(max(1, len(states[i].Recent)))) / 100}
+	}
+	slices.SortFunc(all, func(a, b stream) int {
+		return cmp.Or(compareIDs(a.DeviceNum, b.DeviceNum), compareIDs(a.ChannelNum, b.ChannelNum))
+	})
+	return all
+}
+
+// compareIDs puts cam-2 before cam-10.
+func compareIDs(a, b string) int {
+	const digits = "0123456789"
+	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), len(a)-len(b), strings.Compare(a, b))
+}
+
+// orders leave ties in the order of names.
+var orders = map[string]func(a, b *stream) int{
+	"name": func(_, _ *stream) int { return 0 },
+	"worst": func(a, b *stream) int {
+		return cmp.Or(cmp.Compare(bit(a.Silent), bit(b.Silent)), cmp.Compare(b.RecentMean, a.RecentMean))
+	},
+	"silent": func(a, b *stream) int { return cmp.Compare(b.silentSince(), a.silentSince()) },
+	"clock":  func(a, b *stream) int { return cmp.Compare(b.clockError(), a.clockError()) },
+}
+
+func (s *stream) silentSince() int64 {
+	if !s.Silent {
+		return -1
+	}
+	return s.LastSeen
+}
+
+func (s *stream) clockError() int64 {
+	if s.ClockOffset == nil {
+		return -1
+	}
+	return max(*s.ClockOffset, -*s.ClockOffset)
+}
+
+type query struct {
+	// search is in lower case.
+	search, state, sort string
+	offset, limit       int
+}
+
+func parseQuery(raw string) (query, error) {
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return query{}, err
+	}
+	for name := range values {
+		if !slices.Contains([]string{"q", "state", "sort", "offset", "limit"}, name) {
+			return query{}, fmt.Errorf("unknown parameter %q: use q, state, sort, offset and limit", name)
+		}
+	}
+	q := query{search: strings.ToLower(strings.TrimSpace(values.Get("q"))), state: values.Get("state"), sort: cmp.Or(values.Get("sort"), "worst")}
+	var badOffset, badLimit error
+	q.offset, badOffset = strconv.Atoi(cmp.Or(values.Get("offset"), "0"))
+	q.limit, badLimit = strconv.Atoi(cmp.Or(values.Get("limit"), strconv.Itoa(defaultLimit)))
+	switch {
+	case q.state != "" && q.state != "active" && q.state != "silent":
+		return q, fmt.Errorf("state %q: must be active or silent", q.state)
+	case orders[q.sort] == nil:
+		return q, fmt.Errorf("sort %q: must be worst, silent, name or clock", q.sort)
+	case badOffset != nil || q.offset < 0:
+		return q, errors.New("offset: must be a whole number, 0 or more")
+	case badLimit != nil || q.limit < 1 || q.limit > maxLimit:
+		return q, fmt.Errorf("limit: must be a whole number from 1 to %d", maxLimit)
+	}
+	return q, nil
+}
+
+func (q query) matches(s *stream) bool {
+	return (q.state == "" || s.Silent == (q.state == "silent")) &&
+		(q.search == "" || strings.Contains(strings.ToLower(s.DeviceNum+"/"+s.ChannelNum), q.search))
+}
+
+// page leaves all as it is, since other requests are reading it.
+func (q query) page(all []stream) streamPage {
+	found := make([]*stream, 0, len(all))
+	for i := range all {
+		if q.matches(&all[i]) {
+			found = append(found, &all[i])
+		}
+	}
+	slices.SortStableFunc(found, orders[q.sort])
+	rest := found[min(q.offset, len(found)):]
+	return streamPage{Total: len(found), Offset: q.offset, Limit: q.limit, Streams: rest[:min(q.limit, len(rest))]}
+}
