@@ -49,7 +49,9 @@ type entry struct {
 	mayRepeat     bool
 
 	set      *redis.BoolCmd
+	// appended is set on the last of a run of samples that share an APPEND.
 	appended *redis.IntCmd
+	run      int64
 }
 
 func (a *adder) init(s *Store) {
@@ -75,14 +77,16 @@ func (a *adder) add(ctx context.Context, samples []Sample) error {
 	}
 
 	tx := a.rdb.TxPipeline()
-	a.queue(ctx, tx, samples, deadline)
+	opened := a.queue(ctx, tx, samples, deadline)
 	presence.queue(ctx, tx, a.keys)
 	if commands, err := tx.Exec(ctx); err != nil {
 		presence.undo()
 		return a.explain(ctx, err, commands)
 	}
-	a.readReplies(presence.at)
 	a.hold.stored(oldest)
+	if begun := a.readReplies(presence.at); len(begun) > 0 && int64(len(begun)) > opened.Val() {
+		return a.distrust(ctx, begun, deadline)
+	}
 	return nil
 }
 
@@ -178,7 +182,8 @@ func getAll(ctx context.Context, rdb redis.UniversalClient, keys []string) ([]st
 	return texts, err
 }
 
-func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample, deadline int64) {
+// queue returns the command that counts the windows that had no deadline.
+func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample, deadline int64) *redis.IntCmd {
 	// The deadline is always sent: another gateway may have closed the window a moment ago.
 	deadlines := make([]redis.Z, 0, len(a.entries))
 	// Samples that follow each other in one window share an APPEND.
@@ -186,7 +191,7 @@ func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample,
 	var ids []byte
 	endRun := func() {
 		if last != nil {
-			last.appended = tx.Append(ctx, last.index, string(ids))
+			last.appended, last.run = tx.Append(ctx, last.index, string(ids)), int64(len(ids))
 			deadlines = append(deadlines, redis.Z{Score: float64(deadline), Member: last.member})
 			ids = ids[:0]
 		}
@@ -206,12 +211,14 @@ func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample,
 		e.set = tx.HSetNX(ctx, e.stream.hash, field, value)
 		last, ids = e, appendID(ids, e.id)
 	}
-	if endRun(); len(deadlines) > 0 {
-		tx.ZAddNX(ctx, a.keys.due(), deadlines...)
+	if endRun(); len(deadlines) == 0 {
+		return nil
 	}
+	return tx.ZAddNX(ctx, a.keys.due(), deadlines...)
 }
 
-func (a *adder) readReplies(now time.Time) {
+// readReplies returns the windows whose index this commit has begun.
+func (a *adder) readReplies(now time.Time) (begun []string) {
 	for _, e := range a.entries {
 		if e.set != nil && !e.set.Val() {
 			a.outcomes[e.position] = Duplicate
@@ -219,7 +226,11 @@ func (a *adder) readReplies(now time.Time) {
 		if e.appended != nil && e.appended.Val()/idSize >= int64(a.cfg.MaxWindowSamples) {
 			a.full[e.member] = now.Add(a.cfg.Window + a.cfg.Grace)
 		}
+		if e.appended != nil && e.appended.Val() == e.run {
+			begun = append(begun, e.member)
+		}
 	}
+	return begun
 }
 
 // explain turns a failed transaction into its cause, and clears away a damaged key that would fail it again.

@@ -20,7 +20,7 @@ const batchSamples = 600
 // step is one pass over the windows that are due.
 func (c *closer) step(ctx context.Context) error {
 	now := c.clock.now()
-	earliest, finished := int64(0), true
+	earliest, finished := int64(unheld), true
 	for offset, more := 0, true; more; {
 		// Asked for each page, because an outage may begin and end during a long pass.
 		if earliest = c.earliestClosable(); earliest > now {
@@ -44,7 +44,7 @@ func (c *closer) step(ctx context.Context) error {
 		offset += len(page) - len(ready) + busy
 		finished = finished && busy == 0
 	}
-	if finished && earliest == 0 {
+	if finished && earliest == unheld {
 		c.expired.dropBefore(now)
 	}
 	return nil

@@ -58,6 +58,18 @@ func (s *Store) mend(ctx context.Context, err error, suspects ...typedKey) error
 	return err
 }
 
+// distrust deals with new indexes of which some belong to windows that were open already, and so
+// have lost their first index. An id that no sample has makes closing search the hash.
+func (s *Store) distrust(ctx context.Context, members []string, deadline int64) error {
+	tx := s.rdb.TxPipeline()
+	for _, member := range members {
+		tx.Append(ctx, s.keys.index(member), string(appendID(nil, 0)))
+		tx.ZAddNX(ctx, s.keys.due(), redis.Z{Score: float64(deadline), Member: member})
+	}
+	_, err := tx.Exec(ctx)
+	return err
+}
+
 // parkMember takes an unreadable member out of a sorted set.
 func (s *Store) parkMember(ctx context.Context, set string, z redis.Z, cause error) error {
 	text := memberText(z)

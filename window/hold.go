@@ -78,7 +78,9 @@ func (h *hold) steadyFor() time.Duration {
 	return min(time.Since(h.changed), time.Since(h.refused))
 }
 
-// earliestClosable returns the earliest deadline that is not held, or 0 when none is.
+const unheld = math.MinInt64
+
+// earliestClosable returns the earliest deadline that is not held, or unheld when none is.
 func (s *Store) earliestClosable() int64 {
 	if s.clock.age() > awayAfter {
 		return math.MaxInt64
@@ -92,7 +94,7 @@ func (s *Store) earliestClosable() int64 {
 		const margin = 20
 		return s.clock.now() - since.Milliseconds() + s.cfg.ttl() - margin
 	}
-	return 0
+	return unheld
 }
 
 func (h *hold) sinceChange() time.Duration {

@@ -30,15 +30,15 @@ func (s *sweeper) step(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.touch(ctx)
-}
-
-// touch reads the first key of each window that has come due, which makes Redis expire it.
-func (s *sweeper) touch(ctx context.Context) error {
 	// A key expires once its time has passed, not at it. Older windows need no event any more.
 	until := s.clock.now() - 1
 	from := max(s.touched+1, until-sweeperPatience.Milliseconds())
 	s.touched = until
+	return s.touch(ctx, from, until)
+}
+
+// touch reads the first key of each window with a deadline in a range, which makes Redis expire it.
+func (s *sweeper) touch(ctx context.Context, from, until int64) error {
 	for offset := 0; ; offset += duePage {
 		windows, more, err := s.dueBetween(ctx, from, until, offset)
 		if err != nil || len(windows) == 0 {

@@ -1,0 +1,229 @@
+package window
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestMeanIsNotAnInteger(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.add(sample(camera, t0, 0), sample(camera, t0+1000, 0), sample(camera, t0+59_999, 1), sample(camera, t0+60_000, 8))
+	results := s.closeAll()
+	require.Len(t, results, 2)
+	require.InDelta(t, 1.0/3, results[0].LostRate, 1e-9)
+	require.Equal(t, [3]int64{t0, t0 + 60_000, 60}, [3]int64{results[0].WindowStart, results[0].WindowEnd, int64(results[0].ExpectedCount)})
+	require.Equal(t, 8.0, results[1].LostRate)
+	s.requireTidy()
+}
+
+func TestEmptyWindowIsNotReportedAsNoLoss(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	require.Equal(t, []Outcome{Unmeasured}, s.add(Sample{Stream: camera, Timestamp: t0, Arrived: t0, Unmeasured: true}))
+	require.Empty(t, s.closeAll())
+}
+
+func TestIDsMayHoldAnyCharacterThatKeysUse(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, shortWindows)
+	streams := []Stream{{"a:b", "c"}, {"a", "b:c"}, {"a%3Ab", "c"}, {"a b", "{x}"}, {"a+b", "{x}"}, {"*", "\r\n\x00"}, {"A", "东门:1:2"}}
+	for i, stream := range streams {
+		s.add(sample(stream, t0, float64(i)))
+	}
+	s.run()
+	results := s.awaitClosed()
+	require.Len(t, results, len(streams))
+	for _, r := range results {
+		require.Equal(t, streams[int(r.LostRate)], r.Stream)
+	}
+}
+
+func TestThousandsOfStreamsOnTwoGatewaysGetOneResultAWindow(t *testing.T) {
+	t.Parallel()
+	a := newSite(t, shortWindows)
+	b := a.another(shortWindows)
+	var samples []Sample
+	for i := range 3000 {
+		stream := Stream{strconv.Itoa(i), "1"}
+		samples = append(samples, sample(stream, t0, 1), sample(stream, t0+500, 2))
+	}
+	a.add(samples...)
+	a.run()
+	b.run()
+	seen := map[Stream]bool{}
+	for _, r := range a.awaitClosed() {
+		require.False(t, seen[r.Stream], "a second result for %v", r.Stream)
+		require.Equal(t, 1.5, r.LostRate)
+		seen[r.Stream] = true
+	}
+	require.Len(t, seen, 3000)
+}
+
+// begin claims and reads every open window, and leaves the commit to the test.
+func (s *site) begin(token string) *closing {
+	c := &closing{Store: s.Store, token: token}
+	_, err := c.claim(s.t.Context(), s.ripen())
+	require.NoError(s.t, err)
+	require.NoError(s.t, c.read(s.t.Context()))
+	return c
+}
+
+func TestSamplesThatArriveWhileTheirWindowClosesMakeALateResult(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.add(sample(camera, t0, 1), sample(camera, t0+1000, 3))
+	closing := s.begin("token")
+	s.add(sample(camera, t0+1000, 99), sample(camera, t0+2000, 7))
+	require.NoError(t, closing.commit(t.Context()))
+	first := one(t, s.takeResults())
+
+	require.NoError(t, s.closeDue())
+	require.Empty(t, s.takeResults(), "the newcomer gets a full wait of its own")
+	second := one(t, s.closeAll())
+	require.Equal(t, []any{2, 2.0, false}, []any{first.SampleCount, first.LostRate, first.Late})
+	require.Equal(t, []any{1, 7.0, true, 60}, []any{second.SampleCount, second.LostRate, second.Late, second.ExpectedCount})
+	require.NotEqual(t, first.ID, second.ID)
+	s.requireTidy()
+}
+
+func TestWindowOutlastsABusyLockAndItsStaleHolderChangesNothing(t *testing.T) {
+	t.Parallel()
+	a, ctx := newSite(t), t.Context()
+	b := a.another()
+	a.add(seconds(0, 5)...)
+	paused := a.begin("paused")
+	ttl := a.rdb.PTTL(ctx, a.keys.lock(camera.name())).Val()
+	require.True(t, ttl > 0 && ttl < 15*time.Second, ttl)
+
+	b.ripen()
+	require.NoError(t, b.closeDue())
+	require.Empty(t, b.takeResults())
+
+	a.rdb.Del(ctx, a.keys.lock(camera.name())) // It lapses.
+	taken := b.begin("successor")
+	require.NoError(t, paused.commit(ctx))
+	require.Empty(t, b.takeResults())
+	require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.name())).Val())
+	require.NoError(t, taken.commit(ctx))
+	require.Equal(t, 5, one(t, b.takeResults()).SampleCount)
+	a.requireTidy()
+}
+
+func TestFiftyMinuteBacklogNewestFirstThenPartlyReplayed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	backlog := seconds(0, 3000)
+	slices.Reverse(backlog)
+	for batch := range slices.Chunk(backlog, 170) {
+		s.add(batch...)
+	}
+	results := s.closeAll()
+	require.Len(t, results, 50)
+	for _, r := range results {
+		require.Equal(t, []any{60, 4.5, false}, []any{r.SampleCount, r.LostRate, r.Late})
+	}
+
+	s.add(seconds(3000, 1)...)
+	s.closeAll() // This moves the backlog to the stream's past.
+	require.NotContains(t, s.add(seconds(30, 2000)...), Stored)
+	s.add(sample(camera, t0+500, 42))
+	late := one(t, s.closeAll())
+	require.Equal(t, []any{int64(t0), 1, 42.0, true}, []any{late.WindowStart, late.SampleCount, late.LostRate, late.Late})
+	require.NotContains(t, s.add(append(seconds(0, 60), sample(camera, t0+500, 42))...), Stored)
+	s.requireTidy()
+}
+
+func TestMemoryOfRepeatsIsBoundedSmallAndKeepsWholeWindows(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	var results []Result
+	for minute := range 90 {
+		s.add(seconds(60*minute, 60)...)
+		results = append(results, one(t, s.closeAll()))
+	}
+	recent, past := s.keys.recent(camera.name()), s.keys.past(camera.name())
+	require.Less(t, s.rdb.StrLen(ctx, recent).Val()+s.rdb.StrLen(ctx, past).Val(), int64(5000))
+	for _, key := range []string{recent, past} {
+		require.InDelta(t, 7*24, s.rdb.TTL(ctx, key).Val().Hours(), 1)
+	}
+	require.NotContains(t, s.another().add(seconds(30*60, 3600)...), Stored)
+
+	s.add(seconds(0, 60)...)
+	require.Equal(t, results[0].ID, one(t, s.closeAll()).ID, "a forgotten window that comes again whole has its old id")
+}
+
+func TestLargeWindowClosesWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	samples := make([]Sample, 12_000)
+	for i := range samples {
+		samples[i] = sample(camera, t0+int64(i), float64(i%2))
+	}
+	s.add(samples...)
+	result := one(t, s.closeAll())
+	require.Equal(t, []any{12_000, 0.5}, []any{result.SampleCount, result.LostRate})
+	s.requireTidy()
+}
+
+func TestOpenWindowsKeepTheirBoundsWhenTheSettingChanges(t *testing.T) {
+	t.Parallel()
+	before := newSite(t)
+	before.add(seconds(0, 25)...)
+	after := before.another(func(c *Config) { c.Window = 10 * time.Second })
+	after.add(seconds(25, 10)...)
+	var got [][3]int64
+	for _, r := range after.closeAll() {
+		got = append(got, [3]int64{r.WindowStart - t0, r.WindowEnd - t0, int64(r.SampleCount)})
+	}
+	require.ElementsMatch(t, [][3]int64{{0, 60_000, 25}, {20_000, 30_000, 5}, {30_000, 40_000, 5}}, got)
+	after.requireTidy()
+}
+
+// Two gateways add, repeat, begin, commit and lose locks in a random order.
+func TestAnyInterleavingCountsEachSampleOnce(t *testing.T) {
+	t.Parallel()
+	first := newSite(t)
+	gateways, ctx := []*site{first, first.another(func(c *Config) { c.Window = 20 * time.Second })}, t.Context()
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		stream, sent := Stream{"seed", strconv.FormatUint(seed, 10)}, map[int64]float64{}
+		var begun []*closing
+		for step := range 150 {
+			switch s := gateways[random.IntN(2)]; random.IntN(6) {
+			case 0:
+				begun = append(begun, s.begin(strconv.Itoa(step)))
+			case 1:
+				if len(begun) > 0 {
+					require.NoError(t, begun[0].commit(ctx))
+					begun = begun[1:]
+				}
+			case 2:
+				s.rdb.Del(ctx, s.keys.lock(stream.name()))
+			default:
+				for range 8 {
+					second := random.Int64N(900)
+					sent[second] = float64(second) / 10
+					s.add(sample(stream, t0+second*1000, sent[second]))
+				}
+			}
+		}
+		first.rdb.Del(ctx, first.keys.lock(stream.name()))
+		var want, got float64
+		for _, lostRate := range sent {
+			want += lostRate
+		}
+		results := first.closeAll()
+		for _, r := range results {
+			got += r.LostRate * float64(r.SampleCount)
+		}
+		require.Equal(t, len(sent), counted(results), "seed %d", seed)
+		require.InDelta(t, want, got, 1e-5, "seed %d", seed)
+		first.requireTidy()
+	}
+}

@@ -1,0 +1,177 @@
+package window
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+)
+
+func (s *site) addStreams(n int) {
+	var samples []Sample
+	for i := range n {
+		stream := Stream{strconv.Itoa(i), "1"}
+		samples = append(samples, sample(stream, t0+900, 1), sample(stream, t0, 2))
+	}
+	s.add(samples...)
+}
+
+func TestListenerAloneOnAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t)
+	rdb := redis.NewClient(&redis.Options{Addr: server.Addr, DB: 3})
+	t.Cleanup(func() { rdb.Close() })
+	s := openSite(t, server, rdb, shortWindows)
+	listener, closer := &listener{Store: s.Store}, &closer{Store: s.Store, patience: math.MaxInt64}
+	require.NoError(t, listener.step(t.Context()))
+	t.Cleanup(listener.unsubscribe)
+	testenv.Eventually(t, "it has subscribed", func() bool {
+		return rdb.PubSubNumSub(t.Context(), "__keyevent@3__:expired").Val()["__keyevent@3__:expired"] == 1
+	})
+	s.background(func(ctx context.Context) error {
+		return s.repeat(ctx, "closing", tick, s.expired.wake, func(ctx context.Context) error {
+			return cmp.Or(s.syncClock(ctx), closer.step(ctx))
+		})
+	})
+
+	// One lock is busy when its event comes, and for longer than the events of the others are kept.
+	rdb.Set(t.Context(), s.keys.lock("0:1"), "another", 3*time.Second)
+	s.addStreams(20)
+	results := s.awaitClosed()
+	require.Len(t, results, 20)
+	require.Equal(t, 40, counted(results))
+	testenv.Eventually(t, "all are counted as the listener's", func() bool { return s.closedBy(ByListener) == 20 })
+}
+
+func TestSweeperAloneWhereConfigIsDisabled(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t, "--rename-command", "CONFIG", "")
+	s := openSite(t, server, server.Client(t), shortWindows)
+	s.run()
+	s.addStreams(20)
+	results := s.awaitClosed()
+	require.Len(t, results, 20)
+	require.Equal(t, 40, counted(results))
+	testenv.Eventually(t, "all are counted as the sweeper's", func() bool { return s.closedBy(BySweeper) == 20 })
+	require.False(t, s.Health().Listening)
+}
+
+func TestSweeperMakesRedisSendEventsThatItWouldNot(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t, "--enable-debug-command", "yes", "--notify-keyspace-events", "Ex")
+	s, ctx := openSite(t, server, server.Client(t), shortWindows), t.Context()
+	require.NoError(t, s.rdb.Do(ctx, "debug", "set-active-expire", "0").Err())
+	s.addStreams(duePage + 10)
+	deadline := int64(s.rdb.ZScore(ctx, s.keys.due(), member("0:1", bounds{t0, 1000})).Val())
+	testenv.Eventually(t, "they are due", func() bool { return s.clock.now() > deadline+1 })
+	expired := func() string { return s.rdb.InfoMap(ctx, "stats").Item("Stats", "expired_keys") }
+	require.Equal(t, "0", expired())
+
+	require.NoError(t, (&sweeper{Store: s.Store}).touch(ctx, deadline, deadline))
+	require.Equal(t, strconv.Itoa(duePage+10), expired(), "one key a window")
+}
+
+func TestWindowsThatExpiredWhileNobodyListenedAreClosed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, shortWindows)
+	s.addStreams(5)
+	testenv.Eventually(t, "the keys have expired", func() bool { return len(s.rdb.Keys(t.Context(), string(s.keys)+"s:*").Val()) == 0 })
+	s.steadyFor(time.Hour)
+	s.run()
+	require.Equal(t, 10, counted(s.awaitClosed()))
+}
+
+func TestEventsComeBackAfterARestartOfRedisAndKeepOthersFlags(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t, "--notify-keyspace-events", "Kl")
+	s := openSite(t, server, server.Client(t), shortWindows)
+	s.run()
+	eventsOn := func() bool {
+		return s.rdb.ConfigGet(t.Context(), "notify-keyspace-events").Val()["notify-keyspace-events"] == "lxKE"
+	}
+	testenv.Eventually(t, "events are on", eventsOn)
+	server.Kill()
+	server.Start()
+	testenv.Eventually(t, "events are on again", eventsOn)
+	second := 0
+	testenv.Eventually(t, "the listener closes a window", func() bool {
+		second++
+		s.add(seconds(second, 1)...)
+		s.awaitClosed()
+		return s.closedBy(ByListener) > 0
+	})
+}
+
+func TestOverdueWindowsWaitForTheBacklogAfterAnOutage(t *testing.T) {
+	t.Parallel()
+	for name, outage := range map[string]func(*site){
+		"broker": func(s *site) { s.SetIntake(false); s.SetIntake(true) },
+		"Redis or this process": func(s *site) {
+			s.clock.synced = time.Now().Add(-time.Minute)
+			require.NoError(t, s.closeDue(), "even before the outage has been noticed")
+			require.NoError(t, s.syncClock(t.Context()))
+		},
+	} {
+		s := newSite(t)
+		s.add(seconds(0, 20)...)
+		s.ripen()
+		outage(s)
+		require.NoError(t, s.closeDue())
+		require.Empty(t, s.takeResults(), name)
+
+		s.add(seconds(20, 40)...)
+		s.hold.until = time.Now()
+		require.NoError(t, s.closeDue())
+		require.Equal(t, 60, one(t, s.takeResults()).SampleCount, name)
+	}
+}
+
+func TestWindowsCloseInTheEndThoughIntakeStaysAway(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.add(seconds(0, 20)...)
+	s.ripen()
+	s.SetIntake(false)
+	s.steadyFor(longestHold / 2)
+	require.NoError(t, s.closeDue())
+	require.Empty(t, s.takeResults())
+	s.steadyFor(longestHold)
+	require.NoError(t, s.closeDue())
+	require.Len(t, s.takeResults(), 1)
+}
+
+// stepClock makes the store's last reading of Redis's clock wrong, as a step of that clock does.
+func (s *site) stepClock(by time.Duration) {
+	s.shiftDeadlines(-by)
+	s.clock.base = s.clock.base.Add(-by)
+	require.NoError(s.t, (&sweeper{Store: s.Store}).step(s.t.Context()))
+}
+
+func TestClockSteppedAheadDoesNotCutWindowsShort(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.add(seconds(0, 20)...)
+	s.stepClock(time.Hour)
+	require.NoError(t, s.closeDue())
+	require.Empty(t, s.takeResults())
+	require.InDelta(t, 65, time.Until(s.hold.until).Seconds(), 20)
+	s.add(seconds(20, 40)...)
+	require.Equal(t, 60, one(t, s.closeAll()).SampleCount)
+}
+
+func TestClockSteppedBackDoesNotStrandWindows(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, shortWindows)
+	s.addStreams(duePage + 10)
+	s.stepClock(-time.Hour)
+	s.hold.until = time.Time{}
+	s.run()
+	require.Len(t, s.awaitClosed(), duePage+10)
+}
