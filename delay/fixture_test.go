@@ -129,8 +129,8 @@ func (f *fixture) awaitParked(n int64) {
 	testenv.Eventually(f.t, "jobs are parked and the rest done", func() bool { return f.stats() == Stats{Parked: n} })
 }
 
-func (f *fixture) work(opts WorkOptions, handle Handler) (stop func()) {
-	return background(f.t, func(ctx context.Context) error { return f.q.Work(ctx, opts, handle) })
+func (f *fixture) work(opts WorkOptions, handle Handler) {
+	background(f.t, func(ctx context.Context) error { return f.q.Work(ctx, opts, handle) })
 }
 
 // background runs a worker until stop is called or the test ends.
