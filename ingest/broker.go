@@ -24,8 +24,9 @@ const DefaultMaxConnections = 20_000
 // acceptPause follows a failed Accept, which usually means that file descriptors have run out.
 const acceptPause = 100 * time.Millisecond
 
-// broker is the built-in broker. mochi speaks the protocol; the accept loop is ours, because
-// mochi's ends at its first error, has no deadline or limit, and lets a panic end the process.
+// broker is the built-in broker. mochi runs each connection but for its messages (see screen). The
+// accept loop is ours, because mochi's ends at its first error, has no deadline or limit, and lets
+// a panic end the process.
 type broker struct {
 	server    *mochi.Server
 	listeners []listener
@@ -104,7 +105,6 @@ func newMochi() *mochi.Server {
 	caps := mochi.NewDefaultServerCapabilities()
 	caps.MaximumClientWritesPending = 1  // nothing is forwarded, and each slot costs every connection memory
 	caps.ReceiveMaximum = math.MaxUint16 // the queue paces senders; they need not wait for each commit
-	caps.TopicAliasMaximum = 0           // mochi does not offer aliases, yet would store 65,535 a client
 	return mochi.New(&mochi.Options{
 		Capabilities:            caps,
 		ClientNetReadBufferSize: 16,                            // the least; the framer has the real buffer

@@ -195,6 +195,7 @@ func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 		{false, "\x10\xff\xff\xff\xff\x7f", "connection", "packet length"},
 		{true, "\x82\x06\x00\x01\x00\x00\x01a", "connection", "malformed packet: runtime error"}, // SUBSCRIBE without its options
 		{true, "\x32\x02\x00\x09", "connection", "topic"},
+		{true, "\x32\x06\x00\x01#\x00\x01\x00", "connection", "wildcards"},
 		{true, string(huge), "too_large", "209715200 bytes"},
 	} {
 		d := dial(t, g.Addr())
@@ -246,6 +247,19 @@ func TestClientThatNeverReadsHarmsOnlyItself(t *testing.T) {
 	}
 	require.Contains(t, g.awaitReject(ingest.ReasonConnection, "does not read").Client, "deaf")
 	good.publish("quality/cam1/1", undated)
+}
+
+func TestMessagesKeepAConnectionAlive(t *testing.T) {
+	t.Parallel()
+	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
+	busy := connect(t, g.Addr(), login{id: "busy", keepAlive: 4})
+	connect(t, g.Addr(), login{id: "idle", keepAlive: 4})
+	testenv.Eventually(t, "one is dropped", func() bool {
+		busy.publish("quality/cam1/1", undated)
+		return g.Rejects().Counts[ingest.ReasonConnection] > 0
+	})
+	require.Contains(t, g.awaitReject(ingest.ReasonConnection, "keep-alive").Client, "idle")
+	busy.publish("quality/cam1/1", undated)
 }
 
 func TestStopAcknowledgesWhatItStoredAndClosesSilentSockets(t *testing.T) {

@@ -19,8 +19,9 @@ var errPacketLength = errors.New("malformed packet length")
 // maxPacketSize is cut down to that, which still leaves its payload too large for the decoder.
 type framer struct {
 	in *bufio.Reader
-	// admit, if set, is called with each packet's first byte and size, and may wait or refuse.
-	admit func(first byte, size int) error
+	// screen, if set, is given each packet's first byte and size. It may refuse the packet, or take
+	// it by reading its body from in, and then the library never sees it.
+	screen func(first byte, size int) (taken bool, err error)
 
 	space  [1 + binary.MaxVarintLen32]byte
 	header []byte // what is left to pass on of the present packet's fixed header
@@ -30,7 +31,7 @@ type framer struct {
 
 // Read never reads past the end of a packet.
 func (f *framer) Read(p []byte) (int, error) {
-	if len(f.header) == 0 && f.body == 0 {
+	for len(f.header) == 0 && f.body == 0 {
 		if err := f.next(); err != nil {
 			return 0, err
 		}
@@ -49,6 +50,7 @@ func (f *framer) next() error {
 	if _, err := f.in.Discard(f.excess); err != nil {
 		return err
 	}
+	f.excess = 0
 	first, err := f.in.ReadByte()
 	if err != nil {
 		return err
@@ -62,8 +64,8 @@ func (f *framer) next() error {
 		return errPacketLength
 	}
 	size := int(length)
-	if f.admit != nil {
-		if err := f.admit(first, size); err != nil {
+	if f.screen != nil {
+		if taken, err := f.screen(first, size); taken || err != nil {
 			return err
 		}
 	}

@@ -256,6 +256,7 @@ type device struct {
 type login struct {
 	id, user, password string
 	v5, keep           bool
+	keepAlive          uint16 // seconds
 	will               string // a topic
 }
 
@@ -279,7 +280,7 @@ func connect(t testing.TB, addr string, l login) *device {
 func (d *device) sendConnect(l login) {
 	d.t.Helper()
 	pk := packets.Packet{FixedHeader: packets.FixedHeader{Type: packets.Connect}, Connect: packets.ConnectParams{
-		ProtocolName: []byte("MQTT"), ClientIdentifier: l.id, Clean: !l.keep, Keepalive: 600,
+		ProtocolName: []byte("MQTT"), ClientIdentifier: l.id, Clean: !l.keep, Keepalive: l.keepAlive,
 		UsernameFlag: l.user != "", Username: []byte(l.user), PasswordFlag: l.user != "", Password: []byte(l.password),
 		WillFlag: l.will != "", WillTopic: l.will, WillPayload: []byte(undated),
 	}}

@@ -24,27 +24,17 @@ func (*hook) ID() string { return "ingest" }
 
 func (*hook) Provides(event byte) bool {
 	return slices.Contains([]byte{
-		mochi.OnPacketRead, mochi.OnConnectAuthenticate, mochi.OnPacketEncode, mochi.OnACLCheck, mochi.OnPublish,
+		mochi.OnPacketRead, mochi.OnConnectAuthenticate, mochi.OnPacketEncode, mochi.OnACLCheck,
 	}, event)
 }
 
-func (*hook) OnPacketRead(cl *mochi.Client, pk packets.Packet) (packets.Packet, error) {
-	switch c := clientOf(cl); pk.FixedHeader.Type {
-	case packets.Connect:
+func (*hook) OnPacketRead(_ *mochi.Client, pk packets.Packet) (packets.Packet, error) {
+	if pk.FixedHeader.Type == packets.Connect {
 		// A will is not a reading, and mochi would publish it past every check.
 		pk.Connect.WillFlag, pk.Connect.WillRetain = false, false
 		// An empty password is legal, but mochi refuses it.
 		pk.Connect.PasswordFlag = len(pk.Connect.Password) > 0
 		pk.Connect.Keepalive = min(pk.Connect.Keepalive, maxKeepalive)
-	case packets.Publish:
-		// mochi drops a message to $SYS unacknowledged, and its sender would resend it for ever.
-		if strings.HasPrefix(pk.TopicName, "$") && !mochi.IsValidFilter(pk.TopicName, true) && !c.publish(&pk) {
-			cl.Stop(nil)
-		}
-	case packets.Pubrel:
-		// mochi answers with success only for an id that it holds, and then forgets it.
-		c.session.receipts.release(pk.PacketID)
-		cl.State.Inflight.Set(packets.Packet{PacketID: pk.PacketID})
 	}
 	return pk, nil
 }
@@ -73,7 +63,7 @@ func (c *client) login(id string, pk *packets.Packet) error {
 	if err != nil {
 		return err
 	}
-	c.device = device
+	c.device, c.version, c.keepAlive = device, pk.ProtocolVersion, time.Duration(pk.Connect.Keepalive)*time.Second
 
 	key := sessionKey{clientID: strings.Clone(id)}
 	if device != nil {
@@ -105,23 +95,12 @@ func (*hook) OnPacketEncode(cl *mochi.Client, pk packets.Packet) packets.Packet 
 	return pk
 }
 
-// OnACLCheck refuses subscriptions. Messages are judged once they are decoded, sample by sample.
-func (*hook) OnACLCheck(cl *mochi.Client, topic string, write bool) bool {
-	if !write {
-		c := clientOf(cl)
-		c.broker.rejects.add(Reject{
-			Topic: topic, Reason: ReasonSubscription, Client: c.name,
-			Cause: "the built-in broker only takes samples; results go to NATS",
-		}, 1)
-	}
-	return write
-}
-
-// OnPublish takes the message out of mochi's hands. ErrRejectPacket is the one answer after which
-// mochi neither acknowledges, retains nor forwards it, nor counts it against the client's quota.
-func (*hook) OnPublish(cl *mochi.Client, pk packets.Packet) (packets.Packet, error) {
-	if !clientOf(cl).publish(&pk) {
-		cl.Stop(nil)
-	}
-	return pk, packets.ErrRejectPacket
+// OnACLCheck refuses a subscription. It is asked about nothing else, as messages bypass mochi.
+func (*hook) OnACLCheck(cl *mochi.Client, filter string, _ bool) bool {
+	c := clientOf(cl)
+	c.broker.rejects.add(Reject{
+		Topic: filter, Reason: ReasonSubscription, Client: c.name,
+		Cause: "the built-in broker only takes samples; results go to NATS",
+	}, 1)
+	return false
 }

@@ -109,7 +109,7 @@ func New(store Store, cfg Config) (*Intake, error) {
 		if err != nil {
 			return nil, err
 		}
-		in.source, in.writer.linger.nudge = s, s.ping
+		in.source, in.writer.linger.nudge = s, s.nudge
 		return in, nil
 	}
 	b, err := newBroker(cfg, in.queue, in.rejects, store.SetIntake)

@@ -15,8 +15,8 @@ const (
 // as Mosquitto's default of 20, fall silent until they are acknowledged, and lingering would cap them
 // at a window each 20 ms. So a wait whose second half brings nothing turns lingering off for a while.
 type linger struct {
-	// nudge, if set, sends the sender some bytes. One that uses Nagle's algorithm, as Mosquitto
-	// does, keeps its messages back until TCP acknowledges the last, and would seem to have stalled.
+	// nudge, if set, makes the sender part with what Nagle's algorithm is holding back. Mosquitto
+	// would otherwise seem to have stalled whatever its window.
 	nudge func()
 
 	pause   time.Duration
@@ -25,19 +25,27 @@ type linger struct {
 
 // wait returns when the messages in q should be committed.
 func (l *linger) wait(q *queue) {
-	if time.Now().Before(l.nextTry) || fillsWithin(q, lingerTime/2) {
+	if time.Now().Before(l.nextTry) {
+		return
+	}
+	// The first nudge brings in the rest of a small window, so that the second can bring only news.
+	if fillsWithin(q, lingerTime/4) || l.nudgeAndWait(q, lingerTime/4) {
 		return
 	}
 	halfway := q.len()
-	if l.nudge != nil {
-		l.nudge()
-	}
-	if fillsWithin(q, lingerTime/2) || q.len() > halfway {
-		l.pause = 0
+	if l.nudgeAndWait(q, lingerTime/2) || q.len() > halfway {
+		l.pause /= 2
 		return
 	}
 	l.pause = min(max(2*l.pause, minLingerPause), maxLingerPause)
 	l.nextTry = time.Now().Add(l.pause)
+}
+
+func (l *linger) nudgeAndWait(q *queue, d time.Duration) (filled bool) {
+	if l.nudge != nil {
+		l.nudge()
+	}
+	return fillsWithin(q, d)
 }
 
 func fillsWithin(q *queue, d time.Duration) bool {

@@ -55,3 +55,21 @@ func TestLingerDoesNotHoldUpSendersThatWait(t *testing.T) {
 	_, behind = simulate(t, 500, 1)
 	require.Less(t, behind, 20)
 }
+
+func TestLingerTellsASmallWindowFromMessagesThatNagleHolds(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		perNudge []int
+		stalled  bool
+	}{{[]int{19, 0}, true}, {[]int{50, 50}, false}} {
+		q := newQueue()
+		l := linger{nudge: func() {
+			for range c.perNudge[0] {
+				require.NoError(t, q.put(t.Context(), &message{}, 0))
+			}
+			c.perNudge = c.perNudge[1:]
+		}}
+		l.wait(q)
+		require.Equal(t, c.stalled, l.pause > 0)
+	}
+}

@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
 const (
@@ -43,7 +45,21 @@ func newLink(conn net.Conn) *link {
 	l := &link{Conn: conn}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.frames.in = bufio.NewReaderSize(deadlineReader{conn}, linkReadBuffer)
+	l.frames.screen = func(first byte, _ int) (bool, error) {
+		// Nothing answers a PINGRESP, so the messages behind it would wait 40 ms for TCP's delayed ACK.
+		if first>>4 == packets.Pingresp {
+			sendTCPAck(conn)
+		}
+		return false, nil
+	}
 	return l
+}
+
+// ping sends PINGREQs until ctx ends. paho sends none while an earlier answer is stuck behind a full queue.
+func (l *link) ping(ctx context.Context) {
+	for sleep(ctx, pingInterval); ctx.Err() == nil; sleep(ctx, pingInterval) {
+		_, _ = l.Write([]byte{packets.Pingreq << 4, 0}) // a failure ends the link
+	}
 }
 
 func (l *link) Read(p []byte) (int, error) {

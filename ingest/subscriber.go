@@ -194,11 +194,7 @@ func (s *subscriber) maintain(ctx context.Context, l *link, client paho.Client) 
 	defer context.AfterFunc(l.ctx, cancel)()
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() {
-		for sleep(ctx, pingInterval); ctx.Err() == nil; sleep(ctx, pingInterval) {
-			s.ping()
-		}
-	})
+	wg.Go(func() { l.ping(ctx) })
 
 	// A refusal is retried on the same connection, where the session's backlog goes on draining:
 	// mochi refuses a SUBSCRIBE whose packet id is also that of a message in flight.
@@ -218,10 +214,9 @@ func (s *subscriber) maintain(ctx context.Context, l *link, client paho.Client) 
 	}
 }
 
-// ping sends a PINGREQ. paho sends none while an earlier answer is stuck behind a full queue.
-func (s *subscriber) ping() {
+func (s *subscriber) nudge() {
 	if l := s.link.Load(); l != nil {
-		_, _ = l.Write([]byte{packets.Pingreq << 4, 0}) // a failure ends the link
+		sendTCPAck(l.Conn)
 	}
 }
 

@@ -163,7 +163,7 @@ func (w *writer) count(messages []message, outcomes []window.Outcome) {
 }
 
 // acknowledge sends each connection its acknowledgements in one write. Either library would make a
-// system call for each. These four bytes mean success in every version of MQTT.
+// system call for each.
 func (w *writer) acknowledge(messages []message) {
 	for i := range messages {
 		m := &messages[i]
@@ -177,13 +177,18 @@ func (w *writer) acknowledge(messages []message) {
 		if len(m.from.acks) == 0 {
 			w.senders = append(w.senders, m.from)
 		}
-		m.from.acks = append(m.from.acks, kind<<4, 2, byte(m.id>>8), byte(m.id))
+		m.from.acks = appendAck(m.from.acks, kind, m.id)
 	}
 	for _, s := range w.senders {
 		_, _ = s.conn.Write(s.acks) // see sender.conn
 		s.acks = nil
 	}
 	w.senders = slices.Delete(w.senders, 0, len(w.senders))
+}
+
+// appendAck encodes a PUBACK, PUBREC or PUBCOMP. These four bytes mean success in every version of MQTT.
+func appendAck(dst []byte, kind byte, id uint16) []byte {
+	return append(dst, kind<<4, 2, byte(id>>8), byte(id))
 }
 
 func (w *writer) describe(s *Status) {
