@@ -35,6 +35,8 @@ type Config struct {
 	// Start is the time of the first round of samples. The default is now. Rounds that are in the
 	// past are sent as fast as the broker takes them.
 	Start time.Time
+	// Behind is how far the devices' clocks run behind.
+	Behind time.Duration
 	// Rounds is how many samples each stream sends. With zero they go on until Finish.
 	Rounds int
 	// Repeats is the share of samples that are sent twice, up to maxRepeatLag rounds later.
@@ -133,7 +135,7 @@ func (f *Fleet) due(stream int, round int64) time.Time {
 
 // timestamp is in epoch ms. Like a real device's, it wanders: by up to 2 % of the interval.
 func (f *Fleet) timestamp(stream int, round int64) int64 {
-	return f.due(stream, round).UnixMilli() + int64(f.random(stream, round, 1)%uint64(f.cfg.Interval.Milliseconds()/50+1))
+	return f.due(stream, round).Add(-f.cfg.Behind).UnixMilli() + int64(f.random(stream, round, 1)%uint64(f.cfg.Interval.Milliseconds()/50+1))
 }
 
 // loss is a sample's lostRate in thousandths of a percent. One stream in twelve has bursts of loss.

@@ -30,12 +30,17 @@ func (v Verdict) Err() error {
 }
 
 // Check is meant for after Run has returned nil, when all that was sent has been acknowledged.
-func (f *Fleet) Check(centre *Centre) Verdict {
+func (f *Fleet) Check(centre *Centre) Verdict { return f.CheckBefore(centre, math.MaxInt64) }
+
+// CheckBefore checks only the windows up to a boundary, which is in epoch ms on the devices' clocks.
+func (f *Fleet) CheckBefore(centre *Centre, boundary int64) Verdict {
 	v := Verdict{Acknowledged: f.Acknowledged(), Counted: centre.Counted()}
 	byDevice := map[string][]Result{}
 	for _, r := range centre.Results() {
-		byDevice[r.DeviceNum] = append(byDevice[r.DeviceNum], r)
-		v.Results++
+		if r.WindowStart < boundary {
+			byDevice[r.DeviceNum] = append(byDevice[r.DeviceNum], r)
+			v.Results++
+		}
 	}
 	centre.mu.Lock()
 	v.faults = slices.Clone(centre.faults)
@@ -44,6 +49,9 @@ func (f *Fleet) Check(centre *Centre) Verdict {
 	for stream := range f.cfg.Streams {
 		d, place := f.devices[stream%f.cfg.Connections], int64(stream/f.cfg.Connections)
 		rounds := (d.acknowledged() - place + d.streams - 1) / d.streams
+		for rounds > 0 && f.timestamp(stream, rounds-1) >= boundary {
+			rounds--
+		}
 		f.checkStream(&v, stream, rounds, byDevice[deviceNum(stream)])
 		delete(byDevice, deviceNum(stream))
 	}

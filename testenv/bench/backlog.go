@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+// The scenarios in this file begin with samples from the past, sent as fast as the gateway takes them.
+
+func (b *bench) outage(t testenv.TB) {
+	tenth, full := b.drain(t, 100_000), b.drain(t, 1_000_000)
+	b.add("1,000,000 waiting results: gateway's peak memory, MiB", full.peak).atMost(64)
+	b.add("1,000,000 waiting results: Redis bytes a result", full.bytes)
+	b.add("1,000,000 waiting results: drained a 100 ms round trip", full.perRoundTrip).atLeast(500)
+	b.add("1,000,000 waiting results: CPU to drain one, µs", full.cpu)
+	b.add("1,000,000 waiting results: that CPU over 100,000's", full.cpu/tenth.cpu).atMost(1.3)
+}
+
+type drained struct {
+	usage
+	bytes, perRoundTrip float64
+}
+
+// drain piles up results of one sample each behind a cut uplink, and then lets them through to JetStream.
+func (b *bench) drain(t testenv.TB, results int64) (d drained) {
+	const streams, roundTrip = 10_000, 100 * time.Millisecond
+	alone(t, func(t testenv.TB) {
+		ctx := context.Background()
+		redis, nats := startRedis(t, "everysec"), testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
+		js := rig.JetStream(t, nats.Connect(t))
+		stream, err := js.CreateStream(ctx, rig.Stream(t))
+		must(t, err)
+		uplink := testenv.StartLink(t, nats.Addr)
+		uplink.SetDelay(roundTrip / 2)
+		uplink.Cut()
+		gateway := rig.StartGateway(t, b.binary, "--redis-url", redis.URL(), "--nats-url", "nats://"+uplink.Addr,
+			"--window", "1s", "--silent-after", "24h", "--events-subject", "unheard")
+
+		// Two seconds apart, so that no two samples share a window.
+		f := fleet.New(fleet.Config{
+			Brokers: fleet.Brokers(gateway.MQTTURL()), Streams: streams, Connections: 50,
+			Interval: 2 * time.Second, Start: time.Now().Add(-time.Hour), Rounds: int(results / streams),
+		})
+		background(t, f)()
+		await(t, "the results wait", func() bool { return gateway.Metric(`streamgauge_backlog_results{in="delay"}`) >= float64(results) })
+		d.bytes = usedMemory(t, redis) / float64(results)
+
+		stored := func() int64 {
+			info, err := stream.Info(ctx)
+			must(t, err)
+			return int64(info.State.Msgs)
+		}
+		meters := []meter{newMeter(t, gateway.Process), newMeter(t, redis.Process)}
+		uplink.Restore()
+		await(t, "the drain begins", func() bool { return stored() > 0 })
+		began := time.Now()
+		await(t, "the drain ends", func() bool { return stored() >= results })
+		d.perRoundTrip = float64(results) / (float64(time.Since(began)) / float64(roundTrip))
+		d.usage = meters[0].per(results)
+		d.cpu += meters[1].per(results).cpu
+
+		reader := rig.StreamReader{JS: js, Name: rig.Stream(t).Name, Centre: new(fleet.Centre)}
+		must(t, reader.CatchUp())
+		must(t, f.Check(reader.Centre).Err())
+	})
+	return d
+}
+
+// memory fills the memory of repeats with 70 minutes of samples, and then watches a live window.
+func (b *bench) memory(t testenv.TB) {
+	const streams, past = 500, 70 * time.Minute
+	gateway, redis, centre := b.startSite(t)
+	f := fleet.New(fleet.Config{Brokers: fleet.Brokers(gateway.MQTTURL()), Streams: streams, Connections: 50, Start: time.Now().Add(-past)})
+	background(t, f)
+	await(t, "the past is reported", func() bool { return centre.Counted() >= int64(streams*(past+b.Window).Seconds()) })
+	var most float64
+	for end := time.Now().Add(b.Window); time.Now().Before(end); time.Sleep(time.Second / 4) {
+		most = max(most, usedMemory(t, redis))
+	}
+	b.add("memory of repeats full: Redis KB a stream, at a window's peak", most/1000/streams).atMost(25)
+}
+
+func (b *bench) scale(t testenv.TB) {
+	tenth := b.standard()
+	tenth.streams /= 10
+	b.add("10,000 streams: CPU a sample over 1,000's", b.exact(t, b.standard()).cpu()/b.exact(t, tenth).cpu()).atMost(1.3)
+	day := b.upload(t, 86_400)
+	b.add("a day's backlog a stream: CPU, µs a sample", day)
+	b.add("a day's backlog a stream: that CPU over 2.4 hours'", day/b.upload(t, 8_640)).atMost(1.3)
+}
+
+// upload returns the CPU a sample when streams send their buffers. Ten of them outweigh the idle wait.
+func (b *bench) upload(t testenv.TB, samples int) (cpu float64) {
+	const streams = 10
+	alone(t, func(t testenv.TB) {
+		gateway, redis, centre := b.startSite(t)
+		meters := []meter{newMeter(t, gateway.Process), newMeter(t, redis.Process)}
+		f := fleet.New(fleet.Config{
+			Brokers: fleet.Brokers(gateway.MQTTURL()), Streams: streams, Connections: streams, Start: time.Now().Add(-48 * time.Hour), Rounds: samples,
+		})
+		background(t, f)()
+		await(t, "the backlog is reported", func() bool { return centre.Counted() >= f.Acknowledged() })
+		cpu = meters[0].per(f.Acknowledged()).cpu + meters[1].per(f.Acknowledged()).cpu
+		must(t, f.Check(centre).Err())
+	})
+	return cpu
+}
+
+func (b *bench) startSite(t testenv.TB) (*rig.Gateway, *testenv.Redis, *fleet.Centre) {
+	redis, nats, centre := startRedis(t, "everysec"), testenv.StartNATS(t, testenv.NATSOptions{}), new(fleet.Centre)
+	rig.Subscribe(t, nats.Connect(t), centre, false)
+	return rig.StartGateway(t, b.binary, "--redis-url", redis.URL(), "--nats-url", nats.URL(), "--window", b.Window.String()), redis, centre
+}
+
+func usedMemory(t testenv.TB, redis *testenv.Redis) float64 {
+	client := redis.Client(t)
+	defer client.Close()
+	info := client.InfoMap(context.Background(), "memory")
+	must(t, info.Err())
+	used, err := strconv.ParseFloat(info.Item("Memory", "used_memory"), 64)
+	must(t, err)
+	return used
+}
+
+// await is patient enough for a million results, and asks too seldom to show in the figures.
+func await(t testenv.TB, what string, done func() bool) {
+	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(time.Second / 4) {
+		if time.Now().After(deadline) {
+			must(t, fmt.Errorf("gave up waiting until %s", what))
+		}
+	}
+}

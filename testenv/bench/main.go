@@ -1,0 +1,71 @@
+// Command bench measures the real binary under a paced fleet, beside Telegraf if that is on PATH.
+// It reads /proc, so it needs Linux.
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+type options struct {
+	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,always,short,rate,publisher,connections,inflight,outage,memory,scale" help:"What to measure: ${enum}."`
+	Runs      int           `default:"3" help:"How many runs to take the median of."`
+	Window    time.Duration `default:"60s" help:"The window, where a scenario does not set its own."`
+}
+
+// bench is what the scenarios share.
+type bench struct {
+	options
+	binary string
+	// telegraf is empty if there is none.
+	telegraf string
+	table
+}
+
+type scenario struct {
+	name string
+	run  func(*bench, testenv.TB)
+}
+
+var scenarios = []scenario{
+	{"cost", (*bench).cost}, {"always", (*bench).always}, {"short", (*bench).short}, {"rate", (*bench).rate},
+	{"publisher", (*bench).publisher}, {"connections", (*bench).connections}, {"inflight", (*bench).inflight},
+	{"outage", (*bench).outage}, {"memory", (*bench).memory}, {"scale", (*bench).scale},
+}
+
+func main() {
+	var b bench
+	cli := kong.Parse(&b.options, kong.Name("bench"))
+	var err error
+	if b.telegraf, err = exec.LookPath("telegraf"); err != nil {
+		fmt.Println("There is no telegraf on PATH, so there will be no ratios.")
+	}
+	err = testenv.Run(func(t testenv.TB) {
+		b.binary = rig.Build(t)
+		for _, s := range scenarios {
+			for run := 1; run <= b.Runs && (slices.Contains(b.Scenarios, s.name) || slices.Contains(b.Scenarios, "all")); run++ {
+				fmt.Printf("%s, run %d of %d\n", s.name, run, b.Runs)
+				alone(t, func(t testenv.TB) { s.run(&b, t) })
+			}
+		}
+	})
+	b.print(os.Stdout)
+	cli.FatalIfErrorf(err)
+}
+
+// alone runs f and ends its servers, so that they do not share the machine with what follows.
+func alone(t testenv.TB, f func(testenv.TB)) { must(t, testenv.Run(f)) }
+
+func must(t testenv.TB, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}

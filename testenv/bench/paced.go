@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+const (
+	grace = 5 * time.Second
+	// warmUp comes before the measurement. It is longer than grace, so that the measurement ends after a close.
+	warmUp = 10 * time.Second
+	// maxLag is how far a system may fall behind the fleet and still be said to keep up.
+	maxLag = 2 * time.Second
+)
+
+// load is one sample a second from each stream, and the servers that it goes through.
+type load struct {
+	streams, connections int
+	window               time.Duration
+	// fsync is Redis's appendfsync. If it is empty, the gateway runs its own Redis.
+	fsync string
+	// mosquitto is nil for the built-in broker.
+	mosquitto func(testenv.TB) *testenv.Mosquitto
+}
+
+func (b *bench) standard() load {
+	return load{streams: 10_000, connections: 50, window: b.Window, fsync: "everysec"}
+}
+
+// span is how long the measurement lasts: whole windows, so that it closes as many samples as it stores.
+func (l load) span() time.Duration { return max(l.window, (30 * time.Second).Truncate(l.window)) }
+
+// outcome has each process's CPU a sample.
+type outcome struct {
+	gateway, redis, broker usage
+	// lag is the longest wait for an acknowledgement, and delay the p99 of results after window end + grace.
+	lag, delay time.Duration
+	lost       int64
+	// problem is nil if the system kept up, and every window was whole and exact.
+	problem error
+}
+
+func (o outcome) cpu() float64 { return o.gateway.cpu + o.redis.cpu }
+
+// exact runs a load that the gateway must cope with.
+func (b *bench) exact(t testenv.TB, l load) outcome {
+	o := b.paced(t, l)
+	must(t, o.problem)
+	return o
+}
+
+func (b *bench) paced(t testenv.TB, l load) (o outcome) {
+	alone(t, func(t testenv.TB) {
+		var centre fleet.Centre
+		nats := testenv.StartNATS(t, testenv.NATSOptions{})
+		rig.Subscribe(t, nats.Connect(t), &centre, false)
+		args := []string{"--nats-url", nats.URL(), "--window", l.window.String()}
+		var redis, broker *testenv.Process
+		if l.fsync != "" {
+			server := startRedis(t, l.fsync)
+			redis, args = server.Process, append(args, "--redis-url", server.URL())
+		}
+		var url string
+		if l.mosquitto != nil {
+			server := l.mosquitto(t)
+			broker, url, args = server.Process, server.URL(), append(args, "--mqtt-url", server.URL())
+		}
+		gateway := rig.StartGateway(t, b.binary, args...)
+
+		p := startPacing(t, l, cmp.Or(url, gateway.MQTTURL()), true)
+		if o = p.measure(gateway.Process, redis, broker); o.problem != nil {
+			return
+		}
+		p.finish()
+		boundary := p.start.Add(l.span() - p.behind).UnixMilli()
+		verdict := p.CheckBefore(&centre, boundary)
+		if o.lost, o.problem = verdict.Lost, verdict.Err(); verdict.Split > 0 {
+			o.problem = fmt.Errorf("%d windows were split", verdict.Split)
+		}
+		delays := []time.Duration{0}
+		for _, r := range centre.Results() {
+			delays = append(delays, r.Received.Sub(time.UnixMilli(r.WindowEnd).Add(p.behind+grace)))
+		}
+		slices.Sort(delays)
+		o.delay = delays[len(delays)*99/100]
+	})
+	return o
+}
+
+func startRedis(t testenv.TB, fsync string) *testenv.Redis {
+	return rig.StartRedis(t, "--appendfsync", fsync, "--maxmemory", "0")
+}
+
+// pacing is a fleet at work.
+type pacing struct {
+	*fleet.Fleet
+	load
+	t      testenv.TB
+	start  time.Time
+	behind time.Duration
+	finish func()
+}
+
+// startPacing with align sets the devices' clocks back so that a window begins at once.
+func startPacing(t testenv.TB, l load, broker string, align bool) *pacing {
+	p := &pacing{load: l, t: t, start: time.Now().Add(time.Duration(l.connections) * 200 * time.Microsecond)}
+	if align {
+		p.behind = time.Duration(p.start.UnixNano()) % l.window
+	}
+	p.Fleet = fleet.New(fleet.Config{
+		Brokers: fleet.Brokers(broker), Streams: l.streams, Connections: l.connections, Start: p.start, Behind: p.behind,
+	})
+	wait := background(t, p.Fleet)
+	p.finish = func() { p.Finish(); wait() }
+	return p
+}
+
+// background runs a fleet until t ends, and returns a function that waits for its last sample.
+func background(t testenv.TB, f *fleet.Fleet) (wait func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(cancel)
+	done := make(chan error, 1)
+	go func() { done <- f.Run(ctx) }()
+	return func() { must(t, <-done) }
+}
+
+// measure gives up as soon as acknowledgements fall behind.
+func (p *pacing) measure(gateway, redis, broker *testenv.Process) (o outcome) {
+	time.Sleep(time.Until(p.start.Add(warmUp)))
+	p.Lag()
+	before, meters := p.Acknowledged(), []meter{newMeter(p.t, gateway), newMeter(p.t, redis), newMeter(p.t, broker)}
+	for end := time.Now().Add(p.span()); time.Now().Before(end); {
+		time.Sleep(min(time.Second, time.Until(end)))
+		sent := int64(time.Since(p.start).Seconds() * float64(p.streams))
+		owed := time.Duration(sent-p.Acknowledged()) * time.Second / time.Duration(p.streams)
+		if o.lag = max(o.lag, p.Lag(), owed); o.lag > maxLag {
+			o.problem = fmt.Errorf("acknowledgements fell %v behind", o.lag.Round(time.Millisecond))
+			break
+		}
+	}
+	samples := p.Acknowledged() - before
+	o.gateway, o.redis, o.broker = meters[0].per(samples), meters[1].per(samples), meters[2].per(samples)
+	return o
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/streamgauge/streamgauge/testenv"
+)
+
+// usage is what a process has cost.
+type usage struct {
+	// cpu is user and system time in µs. It includes finished children, such as Redis's rewrites of its log.
+	cpu float64
+	// peak is the most resident memory so far, in MiB.
+	peak float64
+}
+
+// meter measures a process from the moment that it was made.
+type meter struct {
+	t       testenv.TB
+	process *testenv.Process
+	before  usage
+}
+
+// newMeter takes a nil process as one that costs nothing.
+func newMeter(t testenv.TB, process *testenv.Process) meter {
+	m := meter{t: t, process: process}
+	m.before = m.per(1)
+	return m
+}
+
+// per returns the usage so far, with the CPU divided among some items.
+func (m meter) per(items int64) usage {
+	if m.process == nil {
+		return usage{}
+	}
+	proc, err := procfs.NewProc(m.process.PID())
+	must(m.t, err)
+	stat, err := proc.Stat()
+	must(m.t, err)
+	status, err := proc.NewStatus()
+	must(m.t, err)
+	const tick = 10 * time.Millisecond
+	cpu := time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
+	return usage{cpu: (float64(cpu.Microseconds()) - m.before.cpu) / float64(items), peak: float64(status.VmHWM) / (1 << 20)}
+}
