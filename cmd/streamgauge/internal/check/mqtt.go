@@ -76,6 +76,7 @@ func (f *findings) broker(ctx context.Context, p probe, filter string) {
 	default:
 		f.ok("the broker kept all of %d messages for an absent subscriber", kept)
 	}
+	f.warn("MQTT does not tell whether the broker's queue outlasts its restart; Mosquitto needs `persistence true`")
 }
 
 // probe is a throwaway client of an external broker.

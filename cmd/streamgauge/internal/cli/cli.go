@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -61,7 +62,9 @@ func Main(ctx context.Context, args []string, console Console) int {
 	}
 	// go-redis would print to standard error by itself. Commands that log replace this.
 	logging.Disable()
-	if err := command.Run(); err != nil {
+	if err := command.Run(); errors.Is(err, errLogged) {
+		return exitFailed
+	} else if err != nil {
 		fmt.Fprintln(console.Err, "streamgauge:", err)
 		return exitFailed
 	}

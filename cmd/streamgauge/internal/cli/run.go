@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -9,6 +10,9 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/gateway"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 )
+
+// errLogged is a failure that the log has told of. A plain line after it would spoil a log in JSON.
+var errLogged = errors.New("see the log")
 
 type runCmd struct{ settings.Gateway }
 
@@ -30,7 +34,12 @@ func (c *runCmd) Run(ctx context.Context, console Console) error {
 	for {
 		select {
 		case err := <-stopped:
-			return err
+			if err != nil {
+				log.Error().Err(err).Msg("the gateway cannot go on")
+				return errLogged
+			}
+			log.Info().Msg("stopped")
+			return nil
 		case <-hangups:
 			if err := g.Intake.Reload(); err != nil {
 				log.Error().Err(err).Msg("the credentials were not reloaded; the old ones stay in force")

@@ -17,7 +17,8 @@ type simulateCmd struct {
 	Streams     int           `default:"100" help:"How many streams."`
 	Connections int           `default:"10" help:"How many connections they share."`
 	Interval    time.Duration `default:"1s" help:"The time between a stream's samples."`
-	Duration    time.Duration `help:"Stop after this long. By default it runs until interrupted."`
+	Duration    time.Duration `help:"Stop after this much of the fleet's time. By default it runs until interrupted."`
+	Ago         time.Duration `help:"Start this far in the past, such as 8h for a night. Samples that are already due go out at once."`
 	Repeats     float64       `default:"0" help:"The percentage of samples that are sent twice."`
 	Seed        uint64        `default:"1" help:"The same seed gives the same readings."`
 	TopicPrefix string        `default:"quality" help:"What comes before the ids in each topic."`
@@ -36,6 +37,8 @@ func (c *simulateCmd) Validate() error {
 		return fmt.Errorf("--interval %v: must be from 10ms to 1h", c.Interval)
 	case c.Duration < 0:
 		return fmt.Errorf("--duration %v: must not be negative", c.Duration)
+	case c.Ago < 0:
+		return fmt.Errorf("--ago %v: must not be negative", c.Ago)
 	case !(c.Repeats >= 0 && c.Repeats <= 100):
 		return fmt.Errorf("--repeats %v: must be a percentage", c.Repeats)
 	}
@@ -50,7 +53,7 @@ func (c *simulateCmd) Run(ctx context.Context, console Console) error {
 	complain := rate.Sometimes{Interval: 5 * time.Second}
 	devices := fleet.New(fleet.Config{
 		Brokers: []*url.URL{login.URL}, Username: login.Username, Password: login.Password, TLS: login.TLS,
-		Topic: c.TopicPrefix, Streams: c.Streams, Connections: c.Connections, Interval: c.Interval,
+		Topic: c.TopicPrefix, Streams: c.Streams, Connections: c.Connections, Interval: c.Interval, Start: time.Now().Add(-c.Ago),
 		Rounds: int((c.Duration + c.Interval - 1) / c.Interval), Repeats: c.Repeats / 100, Seed: c.Seed, Retry: time.Second,
 		OnError: func(err error) { complain.Do(func() { fmt.Fprintf(console.Err, "trying again: %v\n", err) }) },
 	})

@@ -22,13 +22,16 @@ type Configs struct {
 // Configs checks the settings and reads the files that they name.
 func (g *Gateway) Configs() (Configs, error) {
 	var c Configs
-	var errs [6]error
+	var errs [7]error
 	c.Ingest, errs[0] = g.ingest()
 	c.Ingest.Decoder, errs[1] = g.Decoder()
 	c.Store, errs[2] = g.store()
 	c.Reporter, errs[3] = g.reporter()
 	c.RedisMaxMemory, errs[4] = g.maxMemory()
 	c.HTTPToken, errs[5] = g.Token()
+	if g.DataDir == "" {
+		errs[6] = errors.New(`--data-dir "": must name a folder`)
+	}
 	return c, errors.Join(errs[:]...)
 }
 

@@ -45,14 +45,25 @@ func (r *fileResolver) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag)
 	case node == nil || inEnvironment || node.Tag == "!!null":
 		return nil, nil
 	case node.Kind == yaml.ScalarNode:
+		// No shell has seen the file, and a folder named ~ is never what was meant.
+		if isPath := flag.PlaceHolder == "FILE" || flag.Name == "data-dir"; isPath && strings.HasPrefix(node.Value, "~/") {
+			return kong.ExpandPath(node.Value), nil
+		}
 		return node.Value, nil
 	}
-	var list []string
-	if !flag.IsSlice() || node.Decode(&list) != nil {
+	var texts []string
+	if !flag.IsSlice() || node.Decode(&texts) != nil {
 		return nil, fmt.Errorf("line %d of the config file: expected one value", node.Line)
+	}
+	list := []any{} // kong takes no other kind of list.
+	for _, text := range texts {
+		list = append(list, text)
 	}
 	return list, nil
 }
+
+// quoteIt is the advice for a value that YAML reads as markup. It may be a password, so it is not shown.
+const quoteIt = "put a value that starts with ! & or * in quotes"
 
 func load(path string, known []string) (map[string]*yaml.Node, error) {
 	file, err := os.Open(path)
@@ -64,6 +75,8 @@ func load(path string, known []string) (map[string]*yaml.Node, error) {
 	decoder := yaml.NewDecoder(file)
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) || err == nil && document.Content[0].Tag == "!!null" {
 		return nil, nil
+	} else if err != nil && strings.Contains(err.Error(), "unknown anchor") {
+		return nil, errors.New(quoteIt)
 	} else if err != nil {
 		return nil, err
 	}
@@ -83,6 +96,9 @@ func load(path string, known []string) (map[string]*yaml.Node, error) {
 		}
 		if values[known[i]] != nil {
 			return nil, fmt.Errorf("line %d: %s is set twice", key.Line, known[i])
+		}
+		if !strings.HasPrefix(value.Tag, "!!") || value.Anchor != "" && value.Tag == "!!null" {
+			return nil, fmt.Errorf("line %d: %s: %s", key.Line, known[i], quoteIt)
 		}
 		values[known[i]] = value
 	}

@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -38,6 +39,9 @@ func (r Redis) RedisTarget() string {
 // RedisClient returns a client of --redis-url, or of the gateway's own Redis. It does not connect.
 func (r Redis) RedisClient() (redis.UniversalClient, error) {
 	if r.RedisURL == "" {
+		if r.RedisUsername+r.RedisPassword+r.RedisPasswordFile != "" || r.RedisTLS != (TLS{}) {
+			return nil, errors.New("--redis-username, --redis-password and --redis-tls-* need --redis-url; the gateway's own Redis is on a private socket")
+		}
 		o := ownredis.ClientOptions(r.DataDir)
 		o.Protocol, o.ContextTimeoutEnabled, o.DialerRetries = protocol, true, 1
 		return redis.NewClient(o), nil
