@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/eclipse/paho.mqtt.golang/packets"
+
 	"github.com/streamgauge/streamgauge/ingest/decode"
 )
 
@@ -69,8 +71,24 @@ func (f *framer) next() error {
 			return err
 		}
 	}
+	if first>>4 == packets.Suback {
+		f.mendSuback(size)
+	}
 	f.body = min(size, maxPacketSize)
 	f.excess = size - f.body
 	f.header = binary.AppendUvarint(append(f.space[:0], first), uint64(f.body))
 	return nil
+}
+
+// mendSuback turns an MQTT 5 reason into the one failure code of 3.1.1 [MQTT-3.9.3-2]. mochi sends
+// 0x91 while a backlog holds the SUBSCRIBE's packet id. paho would hang up before that backlog
+// was acknowledged, and so meet it again on every connection.
+func (f *framer) mendSuback(size int) {
+	const oneFilter, failure = 3, 0x80
+	if size != oneFilter {
+		return
+	}
+	if body, err := f.in.Peek(size); err == nil {
+		body[2] = min(body[2], failure)
+	}
 }

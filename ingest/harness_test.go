@@ -51,6 +51,8 @@ type store struct {
 	*window.Store
 	redis *testenv.Redis
 	up    atomic.Bool
+	// adding keeps a stopped intake's last call apart from its successor's first.
+	adding sync.Mutex
 
 	mu      sync.Mutex
 	commits []int    // sizes
@@ -75,6 +77,8 @@ func newStore(t testing.TB, change ...func(*window.Config)) *store {
 }
 
 func (s *store) Add(ctx context.Context, samples []window.Sample) ([]window.Outcome, error) {
+	s.adding.Lock()
+	defer s.adding.Unlock()
 	outcomes, err := s.Store.Add(ctx, samples)
 	if err == nil {
 		s.mu.Lock()

@@ -30,6 +30,9 @@ const (
 	goodbyeTimeout = 250 * time.Millisecond
 )
 
+// errProtocol is paho's own reason to hang up.
+var errProtocol = errors.New("the broker broke the protocol")
+
 // subscriber takes messages from an external broker, through a persistent session. It makes a new
 // paho client for each connection, so that it knows which one a message must be acknowledged on.
 type subscriber struct {
@@ -87,7 +90,7 @@ func (s *subscriber) run(ctx context.Context) {
 		case lasted == 0:
 			s.cutShort = 0
 			s.report(false, fmt.Sprintf("cannot connect to %s: %s", s.endpoint, advise(err)))
-		case lasted >= steadyAfter || errors.Is(err, errSilent):
+		case lasted >= steadyAfter || errors.Is(err, errSilent) || errors.Is(err, errProtocol):
 			s.cutShort = 0
 			retry.Reset()
 			s.report(false, fmt.Sprintf("lost the connection to %s: %s", s.endpoint, err))
@@ -120,7 +123,7 @@ func (s *subscriber) contested() string {
 // connectOnce takes messages until the connection or ctx ends. It returns how long it was logged
 // in, which is zero if it never was, and why that ended.
 func (s *subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
-	conn, err := s.endpoint.dial(ctx)
+	conn, err := s.endpoint.dial(ctx, &s.queue.paced)
 	if err != nil {
 		return 0, err
 	}
@@ -130,8 +133,8 @@ func (s *subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 		sleep(l.ctx, goodbyeTimeout)
 		_ = l.Close()
 	})()
-	idle := make(chan struct{})
-	client := paho.NewClient(s.options(l).SetConnectionLostHandler(func(paho.Client, error) { close(idle) }))
+	lost := make(chan error, 1)
+	client := paho.NewClient(s.options(l).SetConnectionLostHandler(func(_ paho.Client, err error) { lost <- err }))
 
 	// A resumed backlog may reach the handler before Connect returns, but only after the CONNACK
 	// has said whether the receipts still hold.
@@ -157,7 +160,10 @@ func (s *subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 	select {
 	case <-ctx.Done():
 		client.Disconnect(uint(goodbyeTimeout.Milliseconds()))
-	case <-idle: // the handler has returned for the last time, so messages stay in order
+	case err := <-lost: // the handler has returned for the last time, so messages stay in order
+		if !errors.Is(err, errLinkDown) {
+			return lasted, fmt.Errorf("%w: %w", errProtocol, err)
+		}
 	}
 	return lasted, context.Cause(l.ctx)
 }

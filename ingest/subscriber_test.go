@@ -288,5 +288,11 @@ func TestRefusedSubscriptionIsReportedAndRetried(t *testing.T) {
 		return session.Closed()
 	})
 	publishFleet(t, addr, 300)
-	start(t, s, subscriberAt("tcp://"+addr)).awaitUp().awaitStored(300)
+	testenv.Eventually(t, "mochi has queued what it acknowledged", func() bool {
+		session, _ := server.Clients.Get("gateway")
+		return session.State.Inflight.Len() == 300
+	})
+	g = start(t, s, subscriberAt("tcp://"+addr)).awaitUp()
+	g.awaitStored(300)
+	require.NotContains(t, g.log.String(), "lost the connection")
 }
