@@ -1,5 +1,10 @@
 package settings
 
+import (
+	"errors"
+	"strings"
+)
+
 // HTTP is the status page, the API and the metrics.
 type HTTP struct {
 	HTTPListen    string `name:"http-listen" default:"127.0.0.1:9480" help:"Address of the status page, the API and /metrics."`
@@ -7,5 +12,12 @@ type HTTP struct {
 	HTTPTokenFile string `name:"http-token-file" placeholder:"FILE" help:"A file that holds the token."`
 }
 
-// Token is empty if none is set.
-func (h HTTP) Token() (string, error) { return secret("http-token", h.HTTPToken, h.HTTPTokenFile) }
+// Token is empty if none is set. Spaces around it are dropped, since they would not survive a header.
+func (h HTTP) Token() (string, error) {
+	given, err := secret("http-token", h.HTTPToken, h.HTTPTokenFile)
+	token := strings.TrimSpace(given)
+	if given != "" && (token == "" || strings.ContainsAny(token, "\r\n")) {
+		return "", errors.New("--http-token or --http-token-file: the token must be one line, and not blank")
+	}
+	return token, err
+}

@@ -46,9 +46,9 @@ func (a access) hasToken(r *http.Request) bool {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		given = token
 	}
-	// Hashing hides the token's length too. Spaces around it do not survive a header.
-	want, got := sha256.Sum256([]byte(strings.TrimSpace(a.token))), sha256.Sum256([]byte(strings.TrimSpace(given)))
-	return given != "" && subtle.ConstantTimeCompare(want[:], got[:]) == 1
+	// Hashing hides the token's length too.
+	want, got := sha256.Sum256([]byte(a.token)), sha256.Sum256([]byte(strings.TrimSpace(given)))
+	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }
 
 func (a access) isLocalName(host string) bool {

@@ -13,7 +13,7 @@ import (
 )
 
 // countTimeout is the longest that a scrape or a status request waits for Redis.
-const countTimeout = time.Second
+const countTimeout = 3 * time.Second
 
 // queuedResultBytes is the Redis memory that a result takes in the delay queue, with a 20-digit
 // deviceNum and no extra fields. A test measures it.
@@ -78,6 +78,19 @@ func (g *observer) observe() observation {
 		o.listening = append(o.listening, "ssl://"+addr)
 	}
 	return o
+}
+
+// notReady says why samples cannot be taken. The fault is empty while they can.
+func notReady(intake ingest.Status, redis window.Health) (fault, cause string) {
+	switch {
+	case redis.Problem != nil:
+		return "Redis cannot store samples", redis.Problem.Error()
+	case intake.HeldBack != "":
+		return "Redis cannot store samples", intake.HeldBack
+	case !intake.Up:
+		return "MQTT is down", intake.Problem
+	}
+	return "", ""
 }
 
 // redisDown is nil while Redis answers, even if it then refuses samples.

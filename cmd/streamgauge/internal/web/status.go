@@ -15,7 +15,9 @@ import (
 // `streamgauge status`. They can quote a server, so escape them. Times are epoch ms.
 type Status struct {
 	// OK is true when there are no Problems. Notes do not count against it.
-	OK       bool      `json:"ok"`
+	OK bool `json:"ok"`
+	// Ready is true while samples can be taken, as /readyz is.
+	Ready    bool      `json:"ready"`
 	Summary  string    `json:"summary"`
 	Problems []Finding `json:"problems"`
 	Notes    []Finding `json:"notes"`
@@ -36,9 +38,13 @@ type Status struct {
 	// Delivered counts results since the start.
 	Delivered uint64 `json:"delivered"`
 
-	// DegradedThreshold and SevereThreshold are in percent.
-	DegradedThreshold float64 `json:"degradedThreshold"`
-	SevereThreshold   float64 `json:"severeThreshold"`
+	Thresholds
+}
+
+// Thresholds are the lostRate, in percent, from which a sample is degraded or severe.
+type Thresholds struct {
+	Degraded float64 `json:"degradedThreshold"`
+	Severe   float64 `json:"severeThreshold"`
 }
 
 // Finding is something that an operator should know, and what to do about it.
@@ -96,13 +102,14 @@ type SampleCounts struct {
 }
 
 func (o observation) status() Status {
+	fault, _ := notReady(o.intake, o.redis)
 	s := Status{
-		Problems: o.problems(), Notes: o.notes(),
+		Ready: fault == "", Problems: o.problems(), Notes: o.notes(),
 		Site: o.cfg.Windows.Site, Version: o.cfg.Version, Started: o.started.UnixMilli(), Time: time.Now().UnixMilli(),
 		Links:    Links{o.mqttLink(), o.redisLink(), o.natsLink()},
 		Delivery: o.uplink.Mode, Delivered: o.uplink.Delivered, Room: o.room(),
-		Samples:           SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected},
-		DegradedThreshold: o.cfg.Windows.Degraded, SevereThreshold: o.cfg.Windows.Severe,
+		Samples:    SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected},
+		Thresholds: Thresholds{o.cfg.Windows.Degraded, o.cfg.Windows.Severe},
 	}
 	if n := o.counts; n != nil {
 		s.Backlog, s.Streams = n.backlog(), &StreamCounts{n.Streams, n.SilentStreams}
@@ -110,7 +117,7 @@ func (o observation) status() Status {
 	switch s.OK = len(s.Problems) == 0; {
 	case s.OK:
 		s.Summary = "All is well."
-	case !o.intake.Up || o.intake.HeldBack != "" || o.redis.Problem != nil:
+	case !s.Ready:
 		s.Summary = "Samples are not being taken."
 	case o.uplink.Problem != nil && o.counts != nil:
 		s.Summary = "Results are not reaching the centre. They are kept until they can."

@@ -31,6 +31,9 @@ type streamPage struct {
 	Offset  int       `json:"offset"`
 	Limit   int       `json:"limit"`
 	Streams []*stream `json:"streams"`
+	// Time is the gateway's, in epoch ms, since the reader's clock may differ.
+	Time int64 `json:"time"`
+	Thresholds
 }
 
 type stream struct {
@@ -39,7 +42,7 @@ type stream struct {
 	RecentMean float64 `json:"recentMean"`
 }
 
-func streams(ctx context.Context, store *window.Store) http.Handler {
+func streams(ctx context.Context, store *window.Store, cfg window.Config) http.Handler {
 	read := share(ctx, streamsTimeout, streamsKept, func(ctx context.Context) ([]stream, error) {
 		states, err := store.Streams(ctx)
 		return byName(states), err
@@ -55,7 +58,9 @@ func streams(ctx context.Context, store *window.Store) http.Handler {
 			http.Error(w, "cannot read the streams from Redis: "+err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		writeJSON(w, q.page(all))
+		found := q.page(all)
+		found.Time, found.Thresholds = time.Now().UnixMilli(), Thresholds{cfg.Degraded, cfg.Severe}
+		writeJSON(w, found)
 	})
 }
 

@@ -47,6 +47,10 @@ type Server struct {
 
 // Listen binds the address. Run or Close releases it.
 func Listen(cfg Config) (*Server, error) {
+	if cfg.Listen == "" {
+		// net.Listen would take any port on every interface.
+		return nil, errors.New(`--http-listen "": must be HOST:PORT, such as 127.0.0.1:9480`)
+	}
 	listener, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--http-listen %q: %w", cfg.Listen, err)
@@ -94,15 +98,15 @@ func (s *Server) routes(ctx context.Context, parts Parts) http.Handler {
 	guarded.Handle("GET /metrics", metrics(gateway, s.closings))
 	guarded.HandleFunc("GET /api/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.observe().status()) })
 	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, parts.Intake.Rejects()) })
-	guarded.Handle("GET /api/streams", streams(ctx, parts.Store))
+	guarded.Handle("GET /api/streams", streams(ctx, parts.Store, s.cfg.Windows))
+	guarded.Handle("GET /", page())
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /", s.access.guard(guarded))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) { s.ready(w, r, parts) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
-			"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, r)
@@ -111,15 +115,8 @@ func (s *Server) routes(ctx context.Context, parts Parts) http.Handler {
 
 // ready tells anyone which part is at fault. The cause can name hosts and users, so it needs access.
 func (s *Server) ready(w http.ResponseWriter, r *http.Request, parts Parts) {
-	var fault, cause string
-	switch intake, redis := parts.Intake.Status(), parts.Store.Health().Problem; {
-	case redis != nil:
-		fault, cause = "Redis cannot store samples", redis.Error()
-	case intake.HeldBack != "":
-		fault, cause = "Redis cannot store samples", intake.HeldBack
-	case !intake.Up:
-		fault, cause = "MQTT is down", intake.Problem
-	default:
+	fault, cause := notReady(parts.Intake.Status(), parts.Store.Health())
+	if fault == "" {
 		fmt.Fprintln(w, "ready")
 		return
 	}

@@ -1,0 +1,88 @@
+package web_test
+
+import (
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
+	"github.com/streamgauge/streamgauge/window"
+)
+
+type streamPage struct {
+	Total   int
+	Streams []struct {
+		window.StreamState
+		RecentMean float64
+	}
+}
+
+func (s *site) streams(query string) streamPage { return getJSON[streamPage](s, "/api/streams?"+query) }
+
+func (p streamPage) devices() (devices []string) {
+	for _, s := range p.Streams {
+		devices = append(devices, s.DeviceNum)
+	}
+	return devices
+}
+
+func TestStreamsAreSortedSearchedAndPaged(t *testing.T) {
+	t.Parallel()
+	s := start(t, nil)
+	const odd = "Gate/<b>&大门%"
+	noClock := sample(odd, 7, 0)
+	noClock.Timestamp = 0
+	s.add(sample("cam-10", 30, -time.Hour-2*time.Second), sample("cam-10", 10, -time.Hour), sample("cam-2", 0.5, 0), sample("cam-1", 2, 5*time.Minute), noClock)
+	s.untilStatus("every window has closed", func(s web.Status) bool { return s.Delivered == 5 })
+
+	for query, want := range map[string][]string{
+		"":                             {"cam-10", odd, "cam-1", "cam-2"},
+		"sort=name":                    {odd, "cam-1", "cam-2", "cam-10"},
+		"sort=clock":                   {"cam-10", "cam-1", "cam-2", odd},
+		"offset=1&limit=2":             {odd, "cam-1"},
+		"offset=9223372036854775807":   nil,
+		"q=+CAM-1":                     {"cam-10", "cam-1"},
+		"q=cam-1/1":                    {"cam-1"},
+		"q=" + url.QueryEscape("&大门%"): {odd},
+		"q=.*":                         nil,
+		"state=silent":                 nil,
+	} {
+		require.Equal(t, want, s.streams(query).devices(), query)
+	}
+	require.Equal(t, 3, s.streams("q=cam&limit=1").Total)
+	require.Contains(t, s.get("/api/streams?q=none").body, `"streams":[]`)
+
+	worst := s.streams("").Streams
+	require.Equal(t, []float32{30, 10}, worst[0].Recent)
+	require.EqualValues(t, 20, worst[0].RecentMean)
+	require.InDelta(t, -time.Hour.Milliseconds(), *worst[0].ClockOffset, 60_000)
+	require.Nil(t, worst[1].ClockOffset)
+	require.InDelta(t, 300_000, *worst[2].ClockOffset, 60_000)
+
+	for query, named := range map[string]string{
+		"limit=0": "limit", "limit=1001": "limit", "offset=-1": "offset", "offset=x": "offset",
+		"sort=best": `"best"`, "state=on": `"on"`, "page=2": `"page"`, "q=%zz": "%zz",
+	} {
+		refused := s.get("/api/streams?" + query)
+		require.Equal(t, http.StatusBadRequest, refused.code, query)
+		require.Contains(t, refused.body, named)
+	}
+}
+
+func TestASilentStreamIsListedApart(t *testing.T) {
+	t.Parallel()
+	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.SilentAfter = 3 * time.Second })
+	s.add(sample("gone", 90, 0))
+	s.keepSending("here", 1)
+	s.untilStatus("one of two is silent", func(s web.Status) bool {
+		return s.Streams != nil && *s.Streams == web.StreamCounts{Total: 2, Silent: 1}
+	})
+	s.until("the list agrees", func() bool { return s.streams("state=silent").Total == 1 })
+	require.Equal(t, []string{"gone"}, s.streams("state=silent").devices())
+	require.Equal(t, []string{"here", "gone"}, s.streams("").devices(), "old loss does not rank among the worst")
+	require.Equal(t, []string{"gone", "here"}, s.streams("sort=silent").devices())
+}
