@@ -67,7 +67,11 @@ func (d *demo) play(ctx context.Context) fleet.Verdict {
 	running := d.setUp()
 	fmt.Fprintf(d.Out, "%d cameras publish a sample a second to %s, 5%% of them twice. Windows are %v long.\n",
 		d.Streams, d.gateway.Intake.Addr(), windowLength)
-	fmt.Fprintf(d.Out, "Status page: http://%s\n\n", d.gateway.HTTP.Addr())
+	fmt.Fprintf(d.Out, "Status page: http://%s\n", d.gateway.HTTP.Addr())
+	if !d.KeepRunning {
+		fmt.Fprintln(d.Out, "To have time to look at it, add --keep-running (make demo ARGS=--keep-running).")
+	}
+	fmt.Fprintln(d.Out)
 
 	// An interrupt ends the story, but the fleet and the gateway still finish their work.
 	cameras := fleet.New(fleet.Config{
