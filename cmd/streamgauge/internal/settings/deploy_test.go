@@ -1,0 +1,50 @@
+package settings_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+)
+
+func TestDeployedConfigHasEverySettingAtItsDefault(t *testing.T) {
+	const path = "../../../../deploy/streamgauge.yaml"
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "STREAMGAUGE_") {
+			t.Setenv(name, "") // So that it comes back afterwards.
+			require.NoError(t, os.Unsetenv(name))
+		}
+	}
+	var read struct {
+		settings.File
+		settings.Gateway
+	}
+	parser, err := kong.New(&read, settings.Options()...)
+	require.NoError(t, err)
+	_, err = parser.Parse([]string{"--config", path})
+	require.NoError(t, err)
+	defaults, err := settings.Defaults()
+	require.NoError(t, err)
+	require.Equal(t, defaults, read.Gateway)
+
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	var keys map[string]yaml.Node
+	require.NoError(t, yaml.Unmarshal(text, &keys))
+	for _, flag := range parser.Model.Flags {
+		if flag.Name == "help" || flag.Name == "config" {
+			continue
+		}
+		value, listed := keys[flag.Name]
+		require.True(t, listed, "%s lacks %s", path, flag.Name)
+		// The defaults of these two depend on the machine.
+		if flag.HasDefault && flag.Name != "site" && flag.Name != "data-dir" {
+			require.Equal(t, flag.Default, value.Value, "%s must show the default of %s", path, flag.Name)
+		}
+	}
+}

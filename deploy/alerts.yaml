@@ -1,0 +1,82 @@
+# Prometheus alert rules, for a scrape job named streamgauge. docs/operations.md says what to do about each.
+# critical means that samples are not being taken, or soon will not be.
+groups:
+  - name: streamgauge
+    rules:
+      - alert: StreamgaugeDown
+        expr: up{job="streamgauge"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+
+      - alert: StreamgaugeLinkDown
+        expr: streamgauge_link_up{link=~"mqtt|redis"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} takes no samples: {{ $labels.link }} is down."
+
+      - alert: StreamgaugeIntakeHeldBack
+        expr: streamgauge_intake_held_back == 1 and ignoring (link) streamgauge_link_up{link="redis"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} takes no samples: Redis is full or refuses them."
+
+      - alert: StreamgaugeLittleRoom
+        expr: streamgauge_outage_room_seconds < 3600 and streamgauge_delivery_failing == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has room for under an hour more of this outage."
+
+      - alert: StreamgaugeRedisNearlyFull
+        expr: streamgauge_redis_used_bytes / (streamgauge_redis_max_bytes > 0) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The Redis of {{ $labels.instance }} is over 90 % full."
+
+      - alert: StreamgaugeDeliveryFailing
+        expr: streamgauge_delivery_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Results from {{ $labels.instance }} are not reaching the centre."
+
+      - alert: StreamgaugeBacklogOld
+        expr: streamgauge_backlog_age_seconds > 300 and streamgauge_delivery_failing == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backlog of {{ $labels.instance }} is not draining, though the uplink works."
+
+      - alert: StreamgaugeResultsParked
+        expr: streamgauge_parked_jobs > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has parked results that cannot be sent."
+
+      - alert: StreamgaugeClosingLate
+        expr: histogram_quantile(0.99, rate(streamgauge_closing_delay_seconds_bucket[5m])) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Windows at {{ $labels.instance }} close over 10 s late."
+
+      - alert: StreamgaugeManyRejects
+        expr: |
+          sum without (outcome) (rate(streamgauge_samples_total{outcome="rejected"}[5m]))
+            / sum without (outcome) (rate(streamgauge_samples_total[5m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} rejects over 5 % of samples."
+
+      - alert: StreamgaugeManySilent
+        expr: sum without (state) (streamgauge_streams{state="silent"}) / sum without (state) (streamgauge_streams) > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over half the streams at {{ $labels.instance }} are silent."
