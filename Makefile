@@ -1,10 +1,12 @@
 GO ?= go
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$($(GO) env CC)" >/dev/null 2>&1 && [ "$$($(GO) env CGO_ENABLED)" = 1 ] && echo -race)
-LINT_VERSION := v2.15.0
-LINT := .build/golangci-lint-$(LINT_VERSION)/golangci-lint
+TEST := $(GO) test $(RACE) -count=1 -parallel 6
+LINT_VERSION := 2.12.2
+LINT_HOME := $(CURDIR)/.build/golangci-lint-$(LINT_VERSION)
+LINT := "$(LINT_HOME)/bin/golangci-lint"
 
-.PHONY: build demo test lint chaos soak bench fuzz
+.PHONY: build demo dist test test-browser test-deploy compile lint linter chaos soak bench fuzz
 
 build:
 	$(GO) build -o .build/streamgauge ./cmd/streamgauge
@@ -14,17 +16,44 @@ demo: build
 	@.ci/need redis-server
 	@.build/streamgauge demo $(ARGS)
 
+# make dist VERSION=1.2.0 ARCHES=arm64
+dist:
+	@.ci/need dpkg-deb
+	@deploy/dist
+
 test:
 	@.ci/need redis-server mosquitto mosquitto_pub
-	$(GO) test $(RACE) -count=1 -parallel 6 ./...
+	$(TEST) ./...
 
-lint: $(LINT)
-	$(GO) vet -tags browser ./...
+# CHROMIUM names a browser to use instead.
+test-browser:
+	@.ci/need redis-server $(if $(CHROMIUM),,chromium)
+	$(TEST) -tags browser -run Page ./cmd/streamgauge/internal/web
+
+# The alert rules, and the binary on a system with no zone data. For Linux.
+test-deploy:
+	@.ci/need promtool
+	promtool check rules --lint-fatal deploy/alerts.yaml
+	promtool test rules deploy/alerts_test.yaml
+	$(TEST) -tags deploy -run NoZoneData ./deploy
+
+# Fills the build cache for the tests, and for the binary that they run.
+compile:
+	$(GO) build $(RACE) ./...
+	$(GO) build ./...
+
+lint: linter
 	$(LINT) run ./...
-	cd delay/bench && $(GO) vet ./... && ../../$(LINT) run ./...
+	cd delay/bench && $(LINT) run ./...
 
-$(LINT):
-	GOBIN=$(abspath $(dir $@)) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+# conda-forge's build takes seconds to install, and one from source takes minutes.
+linter:
+	@if [ -x $(LINT) ]; then :; \
+	elif command -v micromamba >/dev/null 2>&1; then \
+		micromamba create -q -y -p "$(LINT_HOME)" -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN="$(LINT_HOME)/bin" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
 
 chaos:
 	@.ci/need redis-server mosquitto
