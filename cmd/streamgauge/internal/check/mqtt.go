@@ -142,14 +142,16 @@ func (p probe) fill(ctx context.Context, topic string) error {
 		return err
 	}
 	defer client.Disconnect(100)
-	// Brokers drop a publisher that has too many messages in flight.
+	// Brokers drop a publisher that has too many messages in flight. Waiting for all of those at
+	// once would cost a delayed TCP acknowledgement each time.
 	const inFlight = 20
-	var last paho.Token
-	for i := 1; i <= probeMessages; i++ {
-		if last = client.Publish(topic, 1, false, "probe"); i%inFlight == 0 {
-			if err := await(ctx, last); err != nil {
-				return err
-			}
+	var tokens []paho.Token
+	for i := range probeMessages {
+		for len(tokens) < min(i+inFlight, probeMessages) {
+			tokens = append(tokens, client.Publish(topic, 1, false, "probe"))
+		}
+		if err := await(ctx, tokens[i]); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 
 // stopWithin is how long the parts that use Redis have to stop. With the stop of the gateway's own
 // Redis, it stays under 10 s.
-const stopWithin = 7 * time.Second
+const stopWithin = 5 * time.Second
 
 // Run works until ctx ends or a part fails for good.
 func (g *Gateway) Run(ctx context.Context) error {

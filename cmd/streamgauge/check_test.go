@@ -1,0 +1,75 @@
+package main_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+func TestCheckPassesTheDeployedSettingsAndMakesTheStream(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartNATS(t, testenv.NATSOptions{ConfigFile: rig.Root(t, "deploy/nats-server.conf")})
+	check := []string{"check", "--delivery", "jetstream", "--nats-url", server.URL()}
+	streamgauge(t, check...).failedWith(t, "the gateway will run", "FAIL  nats    no stream covers quality.results", "--create-stream")
+	require.Contains(t, streamgauge(t, append(check, "--create-stream")...).succeeded(t), "created the stream QUALITY")
+
+	out := streamgauge(t, append(check, "--create-stream", "--redis-url", rig.StartRedis(t).URL(), "--mqtt-url", rig.StartMosquitto(t).URL())...).succeeded(t)
+	require.Contains(t, out, "the broker kept all")
+	require.NotRegexp(t, "created|warn  redis|warn  nats", out)
+	stream, err := rig.JetStream(t, server.Connect(t)).Stream(t.Context(), "QUALITY")
+	require.NoError(t, err)
+	require.Equal(t, rig.Stream(t).Subjects, stream.CachedInfo().Config.Subjects)
+	require.Zero(t, stream.CachedInfo().State.Msgs)
+}
+
+func TestCheckNamesSettingsThatBreakThePromise(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
+	_, err := rig.JetStream(t, server.Connect(t)).CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: "WEAK", Subjects: []string{rig.Subject}, Storage: jetstream.MemoryStorage, Retention: jetstream.InterestPolicy,
+		MaxMsgs: 10, MaxMsgsPerSubject: 1, NoAck: true, Duplicates: time.Minute,
+	})
+	require.NoError(t, err)
+	rdb := testenv.StartRedis(t, "--appendonly", "no", "--maxmemory-policy", "volatile-lru")
+	streamgauge(t, "check", "--nats-url", server.URL(), "--redis-url", rdb.URL(), "--mqtt-url", testenv.StartMosquitto(t).URL()).failedWith(t,
+		"max_queued_messages", "persistence true",
+		"maxmemory-policy is volatile-lru", "appendonly off", "maxmemory is not set",
+		"storage: memory", "retention: interest", "discard: old", "max_msgs_per_subject", "no_ack", "duplicate_window", "no stream covers quality.events")
+
+	rdb = testenv.StartRedis(t, "--appendfsync", "everysec", "--replicaof", "127.0.0.1", testenv.Port(rdb.Addr))
+	streamgauge(t, "check", "--create-stream", "--nats-url", testenv.StartNATS(t, testenv.NATSOptions{}).URL(), "--redis-url", rdb.URL(),
+		"--mqtt-url", testenv.StartMosquitto(t, "max_qos 0").URL()).failedWith(t, "max_qos", "appendfsync is everysec", "replicaof", "nats-server -js")
+}
+
+func TestCheckNamesLinksThatAreDown(t *testing.T) {
+	t.Parallel()
+	nobody := testenv.FreeAddr(t)
+	streamgauge(t, "check", "--mqtt-url", "tcp://"+nobody, "--redis-url", "redis://"+nobody, "--nats-url", nobody).failedWith(t,
+		"cannot connect to tcp://"+nobody, "cannot reach redis://"+nobody, "--nats-url nats://"+nobody, "3 of the checks failed")
+}
+
+func TestCheckAndQueueBesideARunningGateway(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartNATS(t, testenv.NATSOptions{})
+	g := startGateway(t, "--nats-url", server.URL())
+	beside := invocation{env: append(g.Env, "STREAMGAUGE_NATS_URL="+server.URL())}
+	out := beside.run(t, "check").succeeded(t)
+	require.Contains(t, out, "fine if the gateway is running")
+	require.Regexp(t, "ok +redis +Redis .* answers", out)
+
+	publish(t, g.MQTTAddr, "quality/cam1/1", sample(1, 0))
+	testenv.Eventually(t, "the result waits to be retried", func() bool {
+		backlog := g.status().Backlog
+		return backlog != nil && backlog.Delay == 1
+	})
+	require.Contains(t, beside.run(t, "queue", "list", "--json").succeeded(t), "cam1")
+	g.Stop()
+	beside.run(t, "queue", "stats").failedWith(t, "no gateway is running on --data-dir "+g.DataDir)
+	g.Start()
+	require.Contains(t, beside.run(t, "queue", "list", "--json").succeeded(t), "cam1")
+}

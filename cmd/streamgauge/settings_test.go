@@ -1,0 +1,95 @@
+package main_test
+
+import (
+	"os/user"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+)
+
+func TestWrongSettingsAreNamedWithTheirValues(t *testing.T) {
+	t.Parallel()
+	absent := filepath.Join(t.TempDir(), "absent")
+	for _, c := range [][2]string{
+		{"window", "60"}, {"window", "500ms"}, {"grace", "-1s"}, {"delivery", "fast"}, {"timezone", "Mars/Olympus"},
+		{"namespace", "a{b"}, {"nats-subject", "a b"}, {"mqtt-topic", "a/#/b"}, {"log-level", "loud"}, {"max-streams", "many"},
+		{"lost-rate-unit", "permille"}, {"redis-max-memory", "1,5GB"}, {"mqtt-url", "http://127.0.0.1"}, {"redis-url", "127.0.0.1"},
+		{"mqtt-credentials", absent}, {"nats-token-file", absent}, {"nats-creds-file", absent}, {"nats-tls-ca", absent},
+	} {
+		name, value := c[0], c[1]
+		streamgauge(t, "run", "--"+name+"="+value).failedWith(t, name, value)
+		variable := "STREAMGAUGE_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		invocation{env: []string{variable + "=" + value}}.run(t, "run").failedWith(t, name, value)
+		streamgauge(t, "run", "--config", writeFile(t, name+": "+value)).failedWith(t, name, value)
+	}
+	for _, c := range [][2]string{
+		{"--mqtt-listen", "1883"}, {"--http-listen", "nowhere"}, {"--nats-url", "http://127.0.0.1"}, {"--data-dir", writeFile(t, "")},
+		{"--config", absent}, {"--mqtt-listen", testenv.StartBroker(t).Addr},
+	} {
+		streamgauge(t, "run", c[0], c[1]).failedWith(t, c[0], c[1])
+	}
+	streamgauge(t, "run", "--redis-password", "unused").failedWith(t, "need --redis-url")
+}
+
+func TestFlagBeatsVariableBeatsFile(t *testing.T) {
+	t.Parallel()
+	c := startCentre(t, testenv.NATSOptions{})
+	g := newGateway(t, "--site", "flag", "--nats-url", c.URL())
+	g.Env = append(g.Env, "STREAMGAUGE_SITE=variable", "STREAMGAUGE_WINDOW=1s",
+		"STREAMGAUGE_CONFIG="+writeFile(t, "site: file\nwindow: 2s\nsample-interval: 250ms\n"))
+	g.Start()
+	publish(t, g.MQTTAddr, "quality/cam1/1", sample(1, 0))
+	r := c.await(1)[0]
+	require.Equal(t, "flag", r.Site)
+	require.EqualValues(t, 1000, r.WindowEnd-r.WindowStart)
+	require.Equal(t, 4, r.ExpectedCount)
+}
+
+func TestConfigFilesAsPeopleWriteThem(t *testing.T) {
+	t.Parallel()
+	const plain = "lost-rate-unit: fraction\ndevice-path: 007\nextra: [fps, kbps=rate.0]\n"
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00"
+	reading := invocation{in: `{"007":"cam","channelNum":1,"lostRate":0.5,"fps":25,"rate":[900]}`}
+	for _, text := range []string{
+		plain, utf16, "\ufeff" + plain, strings.ReplaceAll(plain, "\n", "\r\n"),
+		"---\n# the site\n  lost_rate_unit:   'fraction'  # of 1\n\n  devicePath: \"007\"\n  EXTRA:\n    - fps\n    - kbps=rate.0\n  site:\n",
+		"lost-rate-unit: fraction\ndevice-path: 007\nextra: fps,kbps=rate.0",
+		`{"lost-rate-unit": "fraction", "device-path": "007", "extra": ["fps", "kbps=rate.0"]}`,
+	} {
+		read := reading.run(t, "check", "--sample", "-", "--config", writeFile(t, text))
+		assert.Contains(t, read.out, `deviceNum="cam" channelNum="1" unitId="" lostRate=50% fps=25 kbps=900`, "%q: %s", text, read.err)
+	}
+}
+
+func TestMistakesInTheConfigFile(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"site: a\nwindw: 5s":           `line 2: unknown setting "windw"`,
+		"mqtt:\n  url: tcp://a":        `line 1: unknown setting "mqtt"`,
+		"mqtt-url: a\nmqtt_url: b":     "line 2: mqtt-url is set twice",
+		"window=5s":                    "expected lines such as",
+		"site: [a, b]":                 "--site: line 1 of the config file: expected one value",
+		"site: a\n---\nsite: b":        "more than one document",
+		"site: a\n\twindow: 5s":        "line 2",
+		"nats-token: !" + secret:       "in quotes",
+		"nats-token: &" + secret:       "in quotes",
+		"nats-token: *" + secret:       "in quotes",
+		"nats-token: {" + secret + "}": "expected one value",
+	} {
+		refused := streamgauge(t, "run", "--config", writeFile(t, text))
+		refused.failedWith(t, want)
+		assert.NotContains(t, refused.err, secret)
+	}
+}
+
+func TestTildeInTheConfigFileIsTheHomeFolder(t *testing.T) {
+	t.Parallel()
+	me, err := user.Current()
+	require.NoError(t, err)
+	streamgauge(t, "run", "--config", writeFile(t, "nats-token-file: ~/absent-token")).failedWith(t, filepath.Join(me.HomeDir, "absent-token"))
+}
