@@ -57,7 +57,7 @@ func newClient(ctx context.Context, b *broker, tcp *net.TCPConn, secure *tls.Con
 	c := &client{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	_ = tcp.SetWriteBuffer(clientSendBuffer) // fails only on a dead socket
-	c.Conn = &socket{TCPConn: tcp, fail: c.drop}
+	c.Conn = &socket{TCPConn: tcp, fail: c.drop, pacer: pacer{on: &b.queue.paced}}
 	if secure != nil {
 		c.Conn = tls.Server(c.Conn, secure)
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 )
@@ -72,16 +73,28 @@ func redact(raw string) string {
 // String leaves out the path and query, which may hold a token.
 func (e *endpoint) String() string { return e.url.Scheme + "://" + e.url.Host }
 
-func (e *endpoint) dial(ctx context.Context) (net.Conn, error) {
+func (e *endpoint) dial(ctx context.Context, paced *atomic.Bool) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
-	switch {
-	case e.webSocket:
+	if e.webSocket {
 		return e.dialWebSocket(ctx)
-	case e.tls:
-		return (&tls.Dialer{Config: e.tlsConfig}).DialContext(ctx, "tcp", e.url.Host)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", e.url.Host)
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", e.url.Host)
+	if err != nil {
+		return nil, err
+	}
+	conn := &pacedConn{tcp.(*net.TCPConn), pacer{on: paced, nudge: true}}
+	if !e.tls {
+		return conn, nil
+	}
+	config := cmp.Or(e.tlsConfig, &tls.Config{}).Clone()
+	config.ServerName = cmp.Or(config.ServerName, e.url.Hostname())
+	secure := tls.Client(conn, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return secure, nil
 }
 
 // dialWebSocket does not keep a shutdown waiting for paho's dialer, which takes no context.

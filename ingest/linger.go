@@ -1,19 +1,27 @@
 package ingest
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
-	// lingerTime is how long a batch may gather. A commit costs about 100 µs of CPU whatever its size.
-	lingerTime = 20 * time.Millisecond
+	// A batch gathers for two ticks, since a commit costs about 100 µs of CPU whatever its size.
+	// That is short of the 40 ms after which TCP's delayed ACK would make a stalled sender seem busy.
+	lingerTime = 2 * readTick
+	// readTime is how long after a tick the connections have surely been read.
+	readTime = 2 * time.Millisecond
 	// After a stall, the pause before the next try doubles between these bounds. At the longest,
 	// trying costs senders that wait for their acknowledgements 2 % of their time.
 	minLingerPause = 2 * lingerTime
 	maxLingerPause = 50 * lingerTime
+	// stalledAfter is how many batches in a row show that one sender among others is waiting.
+	stalledAfter = 5
 )
 
 // linger lets a batch grow while that holds nobody up. Senders with a small in-flight window, such
 // as Mosquitto's default of 20, fall silent until they are acknowledged, and lingering would cap them
-// at a window each 20 ms. So a wait whose second half brings nothing turns lingering off for a while.
+// at a window a batch. So a wait whose second half brings nothing turns lingering off for a while.
 type linger struct {
 	// nudge, if set, makes the sender part with what Nagle's algorithm is holding back. Mosquitto
 	// would otherwise seem to have stalled whatever its window.
@@ -21,24 +29,57 @@ type linger struct {
 
 	pause   time.Duration
 	nextTry time.Time
+	batch   uint64 // counts the waits that ran their time
 }
 
-// wait returns when the messages in q should be committed.
-func (l *linger) wait(q *queue) {
+// rhythm is what linger knows of a sender: it has sent only in the first half of streak batches, up to batch.
+type rhythm struct{ batch, streak uint64 }
+
+// gather takes the messages in q once they should be committed, as queue.take does.
+func (l *linger) gather(q *queue, previous []message) []message {
 	if time.Now().Before(l.nextTry) {
-		return
+		return q.take(previous)
+	}
+	halfway, filled := l.wait(q)
+	messages := q.take(previous)
+	stalled := !filled && l.stalled(messages[:halfway], messages[halfway:])
+	if q.paced.Store(!stalled); stalled {
+		l.pause = min(max(2*l.pause, minLingerPause), maxLingerPause)
+		l.nextTry = time.Now().Add(l.pause)
+	} else {
+		l.pause /= 2
+	}
+	return messages
+}
+
+// wait returns how many messages had come at half time, or that a whole commit's worth has come.
+func (l *linger) wait(q *queue) (halfway int, filled bool) {
+	if q.paced.Load() {
+		filled = fillsWithin(q, untilTick(time.Now().Add(-readTime)))
+		halfway = q.len()
+		return halfway, filled || fillsWithin(q, untilTick(time.Now().Add(-readTime)))
 	}
 	// The first nudge brings in the rest of a small window, so that the second can bring only news.
-	if fillsWithin(q, lingerTime/4) || l.nudgeAndWait(q, lingerTime/4) {
-		return
+	filled = fillsWithin(q, lingerTime/6) || l.nudgeAndWait(q, lingerTime/6)
+	halfway = q.len()
+	return halfway, filled || l.nudgeAndWait(q, lingerTime/3)
+}
+
+func (l *linger) stalled(early, late []message) bool {
+	l.batch++
+	for i := range early {
+		switch r := &early[i].from.rhythm; r.batch {
+		case l.batch - 1:
+			*r = rhythm{l.batch, r.streak + 1}
+		case l.batch:
+		default:
+			*r = rhythm{l.batch, 1}
+		}
 	}
-	halfway := q.len()
-	if l.nudgeAndWait(q, lingerTime/2) || q.len() > halfway {
-		l.pause /= 2
-		return
+	for i := range late {
+		late[i].from.rhythm.streak = 0
 	}
-	l.pause = min(max(2*l.pause, minLingerPause), maxLingerPause)
-	l.nextTry = time.Now().Add(l.pause)
+	return len(late) == 0 || slices.ContainsFunc(early, func(m message) bool { return m.from.rhythm.streak >= stalledAfter })
 }
 
 func (l *linger) nudgeAndWait(q *queue, d time.Duration) (filled bool) {

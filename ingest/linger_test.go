@@ -11,9 +11,16 @@ import (
 
 // simulate runs a sender with an in-flight window against the linger for ten seconds of fake time,
 // with commits of 500 µs. It returns the commits made and the most messages that ever fell behind.
-func simulate(t *testing.T, perSecond, inFlight int) (commits, behind int) {
+func simulate(t *testing.T, perSecond, inFlight int, amongOthers bool) (commits, behind int) {
 	synctest.Test(t, func(t *testing.T) {
 		q, window := newQueue(), make(chan struct{}, inFlight)
+		subject, other := new(sender), new(sender)
+		go func() {
+			for amongOthers && q.put(context.Background(), &message{from: other}, 0) == nil {
+				time.Sleep(time.Millisecond)
+			}
+		}()
+		defer time.Sleep(time.Second) // The other sender notices the end.
 		go func() {
 			defer q.close()
 			began, interval := time.Now(), time.Second/time.Duration(perSecond)
@@ -21,19 +28,20 @@ func simulate(t *testing.T, perSecond, inFlight int) (commits, behind int) {
 				time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
 				window <- struct{}{}
 				behind = max(behind, int(time.Since(began)/interval)-i)
-				if err := q.put(context.Background(), &message{}, 0); err != nil {
+				if err := q.put(context.Background(), &message{from: subject}, 0); err != nil {
 					t.Error(err)
 				}
 			}
 		}()
 		var l linger
 		for q.wait() {
-			l.wait(q)
-			batch := q.take(nil)
+			batch := l.gather(q, nil)
 			time.Sleep(500 * time.Microsecond)
 			commits++
-			for range batch {
-				<-window
+			for _, m := range batch {
+				if m.from == subject {
+					<-window
+				}
 			}
 			q.release(batch)
 		}
@@ -43,17 +51,19 @@ func simulate(t *testing.T, perSecond, inFlight int) (commits, behind int) {
 
 func TestLingerGathersFromSendersThatDoNotWait(t *testing.T) {
 	t.Parallel()
-	commits, behind := simulate(t, 2000, 1000)
+	commits, behind := simulate(t, 2000, 1000, false)
 	require.LessOrEqual(t, commits, 500)
 	require.Zero(t, behind)
 }
 
 func TestLingerDoesNotHoldUpSendersThatWait(t *testing.T) {
 	t.Parallel()
-	_, behind := simulate(t, 5000, 20) // Mosquitto's defaults, which drop what is 1,000 behind
+	_, behind := simulate(t, 5000, 20, false) // Mosquitto's defaults, which drop what is 1,000 behind
 	require.Less(t, behind, 150)
-	_, behind = simulate(t, 500, 1)
+	_, behind = simulate(t, 500, 1, false)
 	require.Less(t, behind, 20)
+	_, behind = simulate(t, 5000, 20, true)
+	require.Less(t, behind, 1000)
 }
 
 func TestLingerTellsASmallWindowFromMessagesThatNagleHolds(t *testing.T) {
@@ -65,11 +75,11 @@ func TestLingerTellsASmallWindowFromMessagesThatNagleHolds(t *testing.T) {
 		q := newQueue()
 		l := linger{nudge: func() {
 			for range c.perNudge[0] {
-				require.NoError(t, q.put(t.Context(), &message{}, 0))
+				require.NoError(t, q.put(t.Context(), &message{from: new(sender)}, 0))
 			}
 			c.perNudge = c.perNudge[1:]
 		}}
-		l.wait(q)
+		l.gather(q, nil)
 		require.Equal(t, c.stalled, l.pause > 0)
 	}
 }

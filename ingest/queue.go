@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -32,7 +33,9 @@ type sender struct {
 	// device limits which deviceNums it may publish for. Nil means any.
 	device *credentials.Device
 
-	acks []byte // the writer's: packets for the commit in hand
+	// These are the writer's.
+	acks   []byte // packets for the commit in hand
+	rhythm rhythm
 }
 
 // message is one PUBLISH, not yet decoded.
@@ -59,6 +62,8 @@ type queue struct {
 	room *semaphore.Weighted
 	// The writer is woken by a batch's first message and by the one that fills it, not by each.
 	started, filled chan struct{}
+	// paced is set while batches linger. See pacer.
+	paced atomic.Bool
 
 	mu      sync.Mutex
 	waiting []message

@@ -18,11 +18,14 @@ var errNotReading = errors.New("the client does not read its acknowledgements")
 type socket struct {
 	*net.TCPConn
 	// fail is called, and must close the socket, when too much is waiting.
-	fail func(error)
+	fail  func(error)
+	pacer pacer
 
 	mu     sync.Mutex
 	unsent []byte
 }
+
+func (s *socket) Read(p []byte) (int, error) { return s.pacer.read(s.TCPConn, p) }
 
 func (s *socket) Write(p []byte) (int, error) {
 	s.mu.Lock()

@@ -39,8 +39,7 @@ type writer struct {
 func (w *writer) run(ctx context.Context) {
 	var messages []message
 	for w.queue.wait() {
-		w.linger.wait(w.queue)
-		messages = w.queue.take(messages)
+		messages = w.linger.gather(w.queue, messages)
 		if err := w.write(ctx, messages); err != nil {
 			w.log.Warn().Msg("stopping with messages that Redis has not taken; they stay unacknowledged")
 			return

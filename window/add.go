@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -48,10 +49,11 @@ type entry struct {
 	member, index string
 	mayRepeat     bool
 
-	set      *redis.BoolCmd
+	key, field, value, lostRate string
+	set                         *redis.BoolCmd
 	// appended is set on the last of a run of samples that share an APPEND.
 	appended *redis.IntCmd
-	run      int64
+	run      string
 }
 
 func (a *adder) init(s *Store) {
@@ -184,16 +186,19 @@ func getAll(ctx context.Context, rdb redis.UniversalClient, keys []string) ([]st
 
 // queue returns the command that counts the windows that had no deadline.
 func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample, deadline int64) *redis.IntCmd {
+	// Arguments point into the entries, because a string would be copied to the heap on its way in.
+	expires := strconv.FormatInt(deadline, 10)
 	// The deadline is always sent: another gateway may have closed the window a moment ago.
-	deadlines := make([]redis.Z, 0, len(a.entries))
+	deadlines := append(make([]any, 0, 3+2*len(a.entries)), "zadd", a.keys.due(), "nx")
 	// Samples that follow each other in one window share an APPEND.
 	var last *entry
 	var ids []byte
 	endRun := func() {
 		if last != nil {
-			last.appended, last.run = tx.Append(ctx, last.index, string(ids)), int64(len(ids))
-			deadlines = append(deadlines, redis.Z{Score: float64(deadline), Member: last.member})
-			ids = ids[:0]
+			last.run, ids = string(ids), ids[:0]
+			last.appended = redis.NewIntCmd(ctx, "append", &last.index, &last.run)
+			_ = tx.Process(ctx, last.appended)
+			deadlines = append(deadlines, &expires, &last.member)
 		}
 	}
 	for i := range a.entries {
@@ -204,17 +209,19 @@ func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample,
 		if last != nil && last.member != e.member {
 			endRun()
 		}
-		field := e.id.field()
-		value, lostRate := formatRecord(&samples[e.position])
+		e.key, e.field = a.keys.sample(e.stream.name, e.id)
+		e.value, e.lostRate = formatRecord(&samples[e.position])
+		e.set = redis.NewBoolCmd(ctx, "hsetnx", &e.stream.hash, &e.field, &e.value)
 		// NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
-		_ = tx.Process(ctx, redis.NewBoolCmd(ctx, "set", a.keys.sample(e.stream.name, field), lostRate, "pxat", deadline, "nx"))
-		e.set = tx.HSetNX(ctx, e.stream.hash, field, value)
+		_ = tx.BatchProcess(ctx, redis.NewBoolCmd(ctx, "set", &e.key, &e.lostRate, "pxat", &expires, "nx"), e.set)
 		last, ids = e, appendID(ids, e.id)
 	}
-	if endRun(); len(deadlines) == 0 {
+	if endRun(); last == nil {
 		return nil
 	}
-	return tx.ZAddNX(ctx, a.keys.due(), deadlines...)
+	opened := redis.NewIntCmd(ctx, deadlines...)
+	_ = tx.Process(ctx, opened)
+	return opened
 }
 
 // readReplies returns the windows whose index this commit has begun.
@@ -226,7 +233,7 @@ func (a *adder) readReplies(now time.Time) (begun []string) {
 		if e.appended != nil && e.appended.Val()/idSize >= int64(a.cfg.MaxWindowSamples) {
 			a.full[e.member] = now.Add(a.cfg.Window + a.cfg.Grace)
 		}
-		if e.appended != nil && e.appended.Val() == e.run {
+		if e.appended != nil && e.appended.Val() == int64(len(e.run)) {
 			begun = append(begun, e.member)
 		}
 	}

@@ -52,12 +52,14 @@ func (c *closer) step(ctx context.Context) error {
 
 // closeAll closes windows in batches, and returns how many are left because their stream is locked.
 func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, err error) {
-	most := min(max(batchSamples*c.cfg.SampleInterval/c.cfg.Window, 8), 128)
 	for len(windows) > 0 {
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		b := &closing{Store: c.Store, token: rand.Text()}
+		// Each batch waits for two syncs, so on a slow disk only larger ones catch up.
+		overdue := (c.clock.now() - windows[0].deadline) / 1000
+		b := &closing{Store: c.Store, token: rand.Text(), samples: batchSamples * min(1+max(overdue, 0), 8)}
+		most := min(max(time.Duration(b.samples)*c.cfg.SampleInterval/c.cfg.Window, 8), 128)
 		// A batch that has begun is finished, so that a shutdown leaves no locks behind.
 		claimed, err := b.close(context.WithoutCancel(ctx), windows[:min(len(windows), int(most))])
 		if err != nil {

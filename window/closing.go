@@ -12,6 +12,8 @@ type closing struct {
 	*Store
 	// token is new for each batch, so that a commit that reaches Redis late finds no lock of its own.
 	token string
+	// samples is about how many the batch should hold.
+	samples int64
 	// claimedAt is Redis's time just before the claim.
 	claimedAt int64
 	streams   []*closingStream
@@ -39,7 +41,7 @@ type closingWindow struct {
 // close closes a first part of windows, and returns how long that part is.
 func (c *closing) close(ctx context.Context, windows []dueWindow) (int, error) {
 	n, err := c.claim(ctx, windows)
-	if err == nil && len(c.streams) > 0 {
+	if err == nil {
 		if err = c.read(ctx); err == nil {
 			err = c.commit(ctx)
 		}
@@ -69,9 +71,12 @@ func (c *closing) claim(ctx context.Context, windows []dueWindow) (int, error) {
 	args := arguments{string(c.keys), c.token}
 	args.number(lockTTL.Milliseconds())
 	args.number(c.claimedAt)
-	args.number(2 * batchSamples * idSize)
+	args.number(2 * max(c.samples, batchSamples) * idSize)
 	for _, w := range windows {
-		args.text(string(w.stream), w.member)
+		args.text(w.member)
+	}
+	for _, w := range windows {
+		args.text(string(w.stream))
 	}
 	reply, err := args.run(ctx, c.rdb, claimScript, c.keys.due()).StringSlice()
 	if err != nil {

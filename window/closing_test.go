@@ -68,8 +68,10 @@ func TestThousandsOfStreamsOnTwoGatewaysGetOneResultAWindow(t *testing.T) {
 // begin claims and reads every open window, and leaves the commit to the test.
 func (s *site) begin(token string) *closing {
 	c := &closing{Store: s.Store, token: token}
-	_, err := c.claim(s.t.Context(), s.ripen())
-	require.NoError(s.t, err)
+	if due := s.ripen(); len(due) > 0 {
+		_, err := c.claim(s.t.Context(), due)
+		require.NoError(s.t, err)
+	}
 	require.NoError(s.t, c.read(s.t.Context()))
 	return c
 }

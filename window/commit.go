@@ -9,22 +9,57 @@ import (
 
 // commit computes the results of the windows that were read, and swaps them for their samples.
 func (c *closing) commit(ctx context.Context) error {
-	args := append(make(arguments, 0, 2*batchSamples), string(c.keys), c.token)
+	if len(c.streams) == 0 {
+		return nil
+	}
+	var names, items, members, sizes []string
+	room := 0
+	for _, s := range c.streams {
+		s.memory.spill(c.cfg.RepeatMemory)
+		for _, w := range s.windows {
+			if result := c.result(s, w); result != nil {
+				items, w.hasResult = append(items, marshal(result)), true
+			}
+			members, sizes = append(members, w.member), append(sizes, strconv.Itoa(w.indexSize))
+			room += 8 + len(w.fields)
+		}
+		names, items = append(names, string(s.name)), append(items, s.notes...)
+	}
+	args := append(make(arguments, 0, 8+room), string(c.keys), c.token)
 	args.number(forgetAfter.Milliseconds())
 	args.number(c.claimedAt + c.cfg.ttl())
+	for _, list := range [][]string{names, items, members, sizes} {
+		args.counted(list)
+	}
 	for _, s := range c.streams {
-		c.addStream(&args, s)
+		s.addTo(&args)
 	}
-	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.keys.results()).BoolSlice()
-	if err != nil {
-		return err
+	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.keys.results()).Bool()
+	if committed {
+		signal(c.Results.filled)
+		c.announce()
 	}
-	signal(c.Results.filled)
+	return err
+}
 
+func (s *closingStream) addTo(args *arguments) {
+	var past string
+	if s.memory.pastChanged {
+		past = string(s.memory.packPast())
+	}
+	args.text(string(s.memory.packRecent()), past)
+	fields := slices.Clip(s.windows[0].fields)
+	for _, w := range s.windows[1:] {
+		fields = append(fields, w.fields...)
+	}
+	args.counted(fields)
+}
+
+func (c *closing) announce() {
 	now := c.clock.now()
-	for i, s := range c.streams {
+	for _, s := range c.streams {
 		for _, w := range s.windows {
-			if committed[i] && w.hasResult && c.cfg.OnClose != nil {
+			if w.hasResult && c.cfg.OnClose != nil {
 				by := BySweeper
 				if c.expired.covers(s.name, w.deadline) {
 					by = ByListener
@@ -33,27 +68,6 @@ func (c *closing) commit(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
-}
-
-func (c *closing) addStream(args *arguments, s *closingStream) {
-	s.memory.spill(c.cfg.RepeatMemory)
-	var items, fields, windows []string
-	for _, w := range s.windows {
-		if result := c.result(s, w); result != nil {
-			items, w.hasResult = append(items, marshal(result)), true
-		}
-		fields = append(fields, w.fields...)
-		windows = append(windows, w.member, strconv.Itoa(w.indexSize))
-	}
-	var past string
-	if s.memory.pastChanged {
-		past = string(s.memory.packPast())
-	}
-	args.text(string(s.name), string(s.memory.packRecent()), past)
-	args.counted(append(items, s.notes...))
-	args.counted(fields)
-	args.counted(windows)
 }
 
 // result counts the window's samples that no result has counted yet, and remembers them.

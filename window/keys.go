@@ -28,8 +28,11 @@ func (k keyspace) recent(s streamName) string { return string(k) + "recent:" + s
 func (k keyspace) past(s streamName) string   { return string(k) + "past:" + string(s) }
 func (k keyspace) index(member string) string { return string(k) + "w:" + member }
 
-func (k keyspace) sample(s streamName, field string) string {
-	return string(k) + "s:" + string(s) + ":" + field
+// sample returns a sample's key, and the field that it ends with.
+func (k keyspace) sample(s streamName, id sampleID) (key, field string) {
+	b := append(append(append(append(make([]byte, 0, 128), k...), "s:"...), s...), ':')
+	key = string(id.appendField(b))
+	return key, key[len(b):]
 }
 
 // sampleStream returns the stream of a sample's key, or false for any other key.

@@ -25,11 +25,13 @@ func serialID(arrived int64, counter uint32) sampleID {
 }
 
 // field is the sample's name in its stream's hash, and the end of its key.
-func (id sampleID) field() string {
+func (id sampleID) field() string { return string(id.appendField(make([]byte, 0, 24))) }
+
+func (id sampleID) appendField(b []byte) []byte {
 	if id > 0 {
-		return strconv.FormatInt(int64(id), 10)
+		return strconv.AppendInt(b, int64(id), 10)
 	}
-	return strconv.FormatInt(int64(-id>>counterBits), 10) + "." + strconv.FormatInt(int64(-id&counterMask), 10)
+	return strconv.AppendInt(append(strconv.AppendInt(b, int64(-id>>counterBits), 10), '.'), int64(-id&counterMask), 10)
 }
 
 func parseField(field string) (sampleID, bool) {

@@ -56,7 +56,8 @@ func (s *sweeper) touch(ctx context.Context, from, until int64) error {
 		keys := []string{s.keys.due()}
 		for i, w := range windows {
 			for _, id := range parseIndex(firsts[i].Val()) {
-				keys = append(keys, s.keys.sample(w.stream, id.field()))
+				key, _ := s.keys.sample(w.stream, id)
+				keys = append(keys, key)
 			}
 		}
 		if err := s.rdb.Exists(ctx, keys...).Err(); err != nil || !more {

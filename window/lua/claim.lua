@@ -2,30 +2,33 @@
 -- Locks the streams of windows that are due, and reads what closing them needs.
 --
 -- KEYS  due
--- ARGV  prefix, token, lock's TTL, now, budget of index bytes, then for each window: stream, member
+-- ARGV  prefix, token, lock's TTL, now, budget of index bytes, n windows' members, their n streams
 -- Returns three texts for each window, stopping early once the budget is spent:
 --   'ours', its index, its stream's recent key
 --   'busy', '', ''   another token holds the stream
 --   'gone', '', ''   it has been closed meanwhile
 local prefix, token, ttl, now, budget = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
-local reply, n = {}, 0
+local call, n = redis.call, (#ARGV - 5) / 2
 
-for i = 6, #ARGV, 2 do
-  local stream, member = ARGV[i], ARGV[i + 1]
+local recentKeys = {}
+for i = 1, n do recentKeys[i] = prefix .. 'recent:' .. ARGV[5 + n + i] end
+local deadlines, recents = call('ZMSCORE', KEYS[1], unpack(ARGV, 6, 5 + n)), call('MGET', unpack(recentKeys))
+
+local reply = {}
+for i = 1, n do
   local state, index, recent = 'gone', '', ''
-  local deadline = redis.call('ZSCORE', KEYS[1], member)
-  if deadline and tonumber(deadline) <= now then
-    -- Read before locking: a damaged key fails the script, which does not roll back.
-    index = redis.call('GET', prefix .. 'w:' .. member) or ''
-    recent = redis.call('GET', prefix .. 'recent:' .. stream) or ''
-    local holder = redis.call('SET', prefix .. 'lock:' .. stream, token, 'NX', 'PX', ttl, 'GET')
+  if deadlines[i] and tonumber(deadlines[i]) <= now then
+    -- Read before locking: a damaged key fails the script, which does not roll back. MGET hides damage.
+    index = call('GET', prefix .. 'w:' .. ARGV[5 + i]) or ''
+    recent = recents[i] or call('GET', recentKeys[i]) or ''
+    local holder = call('SET', prefix .. 'lock:' .. ARGV[5 + n + i], token, 'NX', 'PX', ttl, 'GET')
     if holder and holder ~= token then
       state, index, recent = 'busy', '', ''
     else
       state = 'ours'
     end
   end
-  reply[n + 1], reply[n + 2], reply[n + 3], n = state, index, recent, n + 3
+  reply[3 * i - 2], reply[3 * i - 1], reply[3 * i] = state, index, recent
   budget = budget - #index
   if budget <= 0 then break end
 end

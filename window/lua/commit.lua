@@ -1,67 +1,76 @@
 #!lua flags=allow-oom
--- Closes windows: for each stream whose lock the token still holds, pushes its results, removes the
--- samples that they count, updates its memory of repeats and releases the lock.
+-- Closes a batch of windows if the token still holds all their streams: pushes the results, removes
+-- the samples that they count, updates each stream's memory of repeats and releases the locks.
 --
 -- KEYS  due, results
--- ARGV  prefix, token, memory's TTL, deadline for samples that came meanwhile, then for each stream:
---         stream, recent, past ('' = unchanged),
---         n, n results, n, n fields, n, n/2 times (member, index bytes that were read)
--- Returns for each stream 1, or 0 if the lock was lost and nothing changed.
+-- ARGV  prefix, token, memory's TTL, deadline for samples that came meanwhile, then lists, each after its length:
+--         the streams; the results; the windows' members; the index bytes that were read of each;
+--         and for each stream: recent, past ('' = unchanged), the list of its fields
+-- Returns 1, or 0 if a lock was lost. Then it only releases the others.
 local prefix, token, memoryTTL, nextDeadline = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local call, ARGV = redis.call, ARGV
+local call, ARGV, at = redis.call, ARGV, 5
 local chunk = 2000 -- unpack fails on about 8,000 values
-local reply, at = {}, 5
 
-local function counted()
+local function list()
   local first = at + 1
   at = first + tonumber(ARGV[at])
   return first, at - 1
 end
 
-local function removeSamples(stream, first, last)
-  local keyPrefix = prefix .. 's:' .. stream .. ':'
-  for from = first, last, chunk do
-    local to, keys = math.min(from + chunk - 1, last), {}
-    for i = from, to do keys[i - from + 1] = keyPrefix .. ARGV[i] end
-    call('HDEL', prefix .. 'h:' .. stream, unpack(ARGV, from, to))
-    call('DEL', unpack(keys))
-  end
+local function keys(kind, first, last)
+  local names = {}
+  for i = first, last do names[i - first + 1] = prefix .. kind .. ARGV[i] end
+  return names
 end
 
--- Samples stored since the index was read stay in it, and their window gets a new deadline.
-local function removeWindow(member, read)
-  local key = prefix .. 'w:' .. member
-  local index = call('GETDEL', key)
+local function inChunks(command, key, values, first, last)
+  for from = first, last, chunk do call(command, key, unpack(values, from, math.min(from + chunk - 1, last))) end
+end
+
+local firstStream, lastStream = list()
+local locks, held = keys('lock:', firstStream, lastStream), {}
+for i, holder in ipairs(call('MGET', unpack(locks))) do
+  if holder == token then held[#held + 1] = locks[i] end
+end
+if #held > 0 then call('DEL', unpack(held)) end
+if #held < #locks then return 0 end
+
+-- Before the rest, as the one write that a damaged key can fail.
+inChunks('RPUSH', KEYS[2], ARGV, list())
+
+local firstMember, lastMember = list()
+local firstSize = list()
+local indexKeys = keys('w:', firstMember, lastMember)
+local indexes = call('MGET', unpack(indexKeys))
+call('DEL', unpack(indexKeys))
+call('ZREM', KEYS[1], unpack(ARGV, firstMember, lastMember))
+for i, index in ipairs(indexes) do
+  -- Samples stored since the index was read stay in it, and their window gets a new deadline.
+  local read = tonumber(ARGV[firstSize + i - 1])
   if index and #index > read then
-    call('SET', key, string.sub(index, read + 1))
-    call('ZADD', KEYS[1], nextDeadline, member)
+    call('SET', indexKeys[i], string.sub(index, read + 1))
+    call('ZADD', KEYS[1], nextDeadline, ARGV[firstMember + i - 1])
+  end
+end
+
+local samples, n = {}, 0
+for i = firstStream, lastStream do
+  local stream, recent, past = ARGV[i], ARGV[at], ARGV[at + 1]
+  at = at + 2
+  local firstField, lastField = list()
+  inChunks('HDEL', prefix .. 'h:' .. stream, ARGV, firstField, lastField)
+  local keyPrefix = prefix .. 's:' .. stream .. ':'
+  for field = firstField, lastField do
+    n = n + 1
+    samples[n] = keyPrefix .. ARGV[field]
+  end
+
+  call('SET', prefix .. 'recent:' .. stream, recent, 'PX', memoryTTL)
+  if past ~= '' then
+    call('SET', prefix .. 'past:' .. stream, past, 'PX', memoryTTL)
   else
-    call('ZREM', KEYS[1], member)
+    call('PEXPIRE', prefix .. 'past:' .. stream, memoryTTL)
   end
 end
-
-while at <= #ARGV do
-  local stream, recent, past = ARGV[at], ARGV[at + 1], ARGV[at + 2]
-  at = at + 3
-  local firstResult, lastResult = counted()
-  local firstField, lastField = counted()
-  local firstWindow, lastWindow = counted()
-
-  local lock = prefix .. 'lock:' .. stream
-  local held = call('GET', lock) == token
-  if held then
-    -- First, as the one write that a damaged key can fail.
-    for i = firstResult, lastResult do call('RPUSH', KEYS[2], ARGV[i]) end
-    removeSamples(stream, firstField, lastField)
-    for i = firstWindow, lastWindow, 2 do removeWindow(ARGV[i], tonumber(ARGV[i + 1])) end
-    call('SET', prefix .. 'recent:' .. stream, recent, 'PX', memoryTTL)
-    if past ~= '' then
-      call('SET', prefix .. 'past:' .. stream, past, 'PX', memoryTTL)
-    else
-      call('PEXPIRE', prefix .. 'past:' .. stream, memoryTTL)
-    end
-    call('DEL', lock)
-  end
-  reply[#reply + 1] = held and 1 or 0
-end
-return reply
+for from = 1, n, chunk do call('DEL', unpack(samples, from, math.min(from + chunk - 1, n))) end
+return 1
