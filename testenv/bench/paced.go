@@ -81,6 +81,10 @@ func (b *bench) paced(t testenv.TB, l load) (o outcome) {
 		p.finish()
 		boundary := p.start.Add(l.span() - p.behind).UnixMilli()
 		verdict := p.CheckBefore(&centre, boundary)
+		// Results that are merely slow must show as delay, not as loss.
+		for end := time.Now().Add(l.span()); verdict.Lost > 0 && time.Now().Before(end); verdict = p.CheckBefore(&centre, boundary) {
+			time.Sleep(2 * time.Second)
+		}
 		if o.lost, o.problem = verdict.Lost, verdict.Err(); verdict.Split > 0 {
 			o.problem = fmt.Errorf("%d windows were split", verdict.Split)
 		}
@@ -126,9 +130,8 @@ func startPacing(t testenv.TB, l load, broker string, align bool) *pacing {
 func background(t testenv.TB, f *fleet.Fleet) (wait func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
-	done := make(chan error, 1)
-	go func() { done <- f.Run(ctx) }()
-	return func() { must(t, <-done) }
+	outcome := f.Start(ctx)
+	return func() { must(t, outcome()) }
 }
 
 // measure gives up as soon as acknowledgements fall behind.

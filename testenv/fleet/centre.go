@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"sync"
@@ -70,6 +71,13 @@ func (c *Centre) Repeats() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.repeats
+}
+
+// Err is nil unless a result was malformed, or came again with another body.
+func (c *Centre) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return errors.Join(c.faults[:min(len(c.faults), 3)]...)
 }
 
 // Results returns the results so far, in order of arrival. They must not be changed.

@@ -91,6 +91,13 @@ func (f *Fleet) Run(ctx context.Context) error {
 	return devices.Wait()
 }
 
+// Start runs the fleet in the background until ctx ends, and returns a function that waits for Run's outcome.
+func (f *Fleet) Start(ctx context.Context) (wait func() error) {
+	var running errgroup.Group
+	running.Go(func() error { return f.Run(ctx) })
+	return running.Wait
+}
+
 // Finish makes the round that is under way the last.
 func (f *Fleet) Finish() {
 	f.rounds.Store(min(f.rounds.Load(), int64(time.Since(f.cfg.Start)/f.cfg.Interval)+1))

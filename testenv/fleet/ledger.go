@@ -42,9 +42,9 @@ func (f *Fleet) CheckBefore(centre *Centre, boundary int64) Verdict {
 			v.Results++
 		}
 	}
-	centre.mu.Lock()
-	v.faults = slices.Clone(centre.faults)
-	centre.mu.Unlock()
+	if err := centre.Err(); err != nil {
+		v.faults = append(v.faults, err)
+	}
 
 	for stream := range f.cfg.Streams {
 		d, place := f.devices[stream%f.cfg.Connections], int64(stream/f.cfg.Connections)

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -30,7 +31,8 @@ func Build(t testenv.TB, mutations ...Mutation) string {
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for _, m := range mutations {
 		original := Root(t, m.File)
-		source, err := os.ReadFile(original)
+		// A second mutation of a file builds on the first.
+		source, err := os.ReadFile(cmp.Or(overlay.Replace[original], original))
 		must(t, err)
 		if n := strings.Count(string(source), m.Old); n != 1 {
 			t.Fatalf("%s holds %q %d times; the mutation needs it once", m.File, m.Old, n)

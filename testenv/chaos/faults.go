@@ -1,0 +1,219 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+// fault breaks something, calls during, and mends it.
+type fault struct {
+	name   string
+	target target
+	// lasts is the least time that during takes.
+	lasts time.Duration
+	// applies is nil if the fault fits every layout.
+	applies func(*site) bool
+	run     func(s *site, during func())
+}
+
+// target keeps two faults of one thing from overlapping.
+type target int
+
+const (
+	// alone marks a fault that needs everything else to work.
+	alone target = iota
+	gateway
+	store
+	broker
+	centre
+)
+
+// stall is longer than the Redis client's timeout, and than several of the fault run's windows.
+const stall = 7 * time.Second
+
+var faults = []fault{
+	gatewayKilled, gatewayKilled, gatewayStopped, gatewayPaused, windowChanged,
+	redisKilled, redisStalled, scriptsFlushed, redisRepliesLost, redisFull, recordDamaged,
+	brokerRestarted, brokerForgets, brokerAcksLost,
+	natsRestarted, uplinkCut, uplinkSwallows, confirmationsLost, publishDenied, streamGone,
+}
+
+var gatewayKilled = fault{name: "gateway killed", target: gateway, run: func(s *site, during func()) {
+	g := s.anyGateway()
+	g.Kill()
+	during()
+	s.relaunch(g)
+}}
+
+var gatewayLost = fault{name: "gateway killed for good", run: func(s *site, _ func()) {
+	s.gateways[0].Kill()
+	s.gateways = s.gateways[1:]
+}}
+
+var gatewayStopped = fault{name: "gateway stopped", target: gateway, run: func(s *site, during func()) {
+	g := s.anyGateway()
+	if g.Stop(); g.ExitCode() != 0 {
+		s.fail("the gateway exited with %d on SIGTERM", g.ExitCode())
+	}
+	during()
+	s.relaunch(g)
+}}
+
+var gatewayPaused = fault{name: "gateway paused", target: gateway, lasts: stall, run: func(s *site, during func()) {
+	g := s.anyGateway()
+	g.Pause()
+	during()
+	g.Resume()
+}}
+
+var windowChanged = fault{name: "--window changed over a restart", target: gateway, run: func(s *site, during func()) {
+	g := s.anyGateway()
+	g.Kill()
+	during()
+	g.Args[len(g.Args)-1] = (s.Window * time.Duration(1+s.random.IntN(4)) / 2).String()
+	s.relaunch(g)
+}}
+
+var redisKilled = fault{name: "Redis killed", target: store, run: func(s *site, during func()) {
+	s.redis.Kill()
+	during()
+	s.redis.Start()
+}}
+
+var redisStalled = fault{name: "Redis stalled", target: store, lasts: stall, run: func(s *site, during func()) {
+	s.redis.Pause()
+	during()
+	s.redis.Resume()
+}}
+
+var scriptsFlushed = fault{name: "Redis's scripts flushed", target: store, run: func(s *site, during func()) {
+	must(s.t, s.rdb.ScriptFlush(context.Background()).Err())
+	during()
+}}
+
+var redisRepliesLost = linkFault("Redis's replies lost", store, func(s *site) *testenv.Link { return s.redisLink }, (*testenv.Link).SwallowReplies)
+
+var redisFull = fault{name: "Redis full during an outage", run: func(s *site, during func()) {
+	ctx := context.Background()
+	s.await("the gateways are ready", s.allReady)
+	s.uplink.Cut()
+	// The cap is set to what Redis holds once a backlog has built up, and stays until intake is back.
+	s.await("results wait", func() bool { return s.rdb.HLen(ctx, prefix+"delay:results:jobs").Val() >= int64(3*s.Streams) })
+	must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", s.rdb.InfoMap(ctx, "memory").Item("Memory", "used_memory")).Err())
+	s.await("the gateway says that Redis is full", func() bool {
+		_, status := s.gateways[0].Get("/api/status")
+		return strings.Contains(status, "maxmemory")
+	})
+	during()
+	s.uplink.Restore()
+	const stored = `streamgauge_samples_total{outcome="stored"}`
+	before := s.total(stored)
+	s.await("samples are stored again", func() bool { return s.total(stored) > before+float64(s.Streams) })
+	must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", "1gb").Err())
+}}
+
+var recordDamaged = fault{name: "a record damaged", target: store, run: func(s *site, during func()) {
+	s.damaged++
+	must(s.t, s.rdb.RPush(context.Background(), prefix+"results", "\xff{"+strconv.FormatInt(s.damaged, 10)).Err())
+	during()
+}}
+
+func behindMosquitto(s *site) bool { return s.mosquitto }
+
+// Mosquitto does not save a shared subscription, so what it takes before we are back goes nowhere.
+var brokerRestarted = fault{
+	name: "broker restarted", target: broker, applies: func(s *site) bool { return s.mosquitto && !s.shared },
+	run: func(s *site, during func()) {
+		s.broker.Stop()
+		during()
+		s.broker.Start()
+	},
+}
+
+// The broker acknowledges what it then has nobody to give to, which no gateway can help. So the
+// devices stay away until the gateways have subscribed again.
+var brokerForgets = fault{name: "broker restarted without its sessions", applies: behindMosquitto, run: func(s *site, during func()) {
+	s.deviceLink.Cut()
+	s.awaitQuiet()
+	s.broker.Kill()
+	must(s.t, os.RemoveAll(filepath.Join(s.broker.Dir, "mosquitto.db")))
+	for _, g := range s.gateways {
+		s.await("the gateway misses the broker", func() bool { return !g.Ready() })
+	}
+	during()
+	s.broker.Start()
+	s.await("the gateways have subscribed again", s.allReady)
+	s.deviceLink.Restore()
+}}
+
+var brokerAcksLost = func() fault {
+	f := linkFault("link to the broker swallows bytes", broker, func(s *site) *testenv.Link { return s.brokerLink }, (*testenv.Link).Swallow)
+	f.applies = behindMosquitto
+	return f
+}()
+
+var natsRestarted = fault{name: "NATS restarted", target: centre, run: func(s *site, during func()) {
+	// In core mode, what the server has confirmed and not yet passed on goes with it. That is a stated limit.
+	if !s.stream && s.delivery != "reply" {
+		s.uplink.Cut()
+		defer s.uplink.Restore()
+		time.Sleep(time.Second)
+		must(s.t, s.js.Conn().FlushTimeout(testenv.Patience))
+	}
+	s.nats.Stop()
+	during()
+	s.nats.Start()
+}}
+
+func theUplink(s *site) *testenv.Link { return s.uplink }
+
+var (
+	uplinkCut         = linkFault("uplink cut", centre, theUplink, (*testenv.Link).Cut)
+	uplinkSwallows    = linkFault("uplink swallows bytes", centre, theUplink, (*testenv.Link).Swallow)
+	confirmationsLost = linkFault("uplink swallows confirmations", centre, theUplink, (*testenv.Link).SwallowReplies)
+)
+
+func linkFault(name string, target target, link func(*site) *testenv.Link, spoil func(*testenv.Link)) fault {
+	return fault{name: name, target: target, lasts: 2 * time.Second, run: func(s *site, during func()) {
+		spoil(link(s))
+		during()
+		link(s).Restore()
+	}}
+}
+
+var publishDenied = fault{name: "NATS denies the publish", target: centre, lasts: 2 * time.Second, run: func(s *site, during func()) {
+	s.nats.Options.Configure = users(&server.Permissions{Publish: &server.SubjectPermission{Deny: []string{rig.Subject}}})
+	s.nats.Reload()
+	during()
+	s.nats.Options.Configure = users(nil)
+	s.nats.Reload()
+}}
+
+// The plain subscriber stays, so a gateway that stepped down to core would lose results to it.
+var streamGone = fault{
+	name: "stream gone", lasts: stall, applies: func(s *site) bool { return s.stream },
+	run: func(s *site, during func()) {
+		s.await("the gateway has used the stream", func() bool { return s.reader.CatchUp() == nil && s.centre.Counted() > 0 })
+		ctx, config := context.Background(), rig.Stream(s.t)
+		subjects := config.Subjects
+		cover := func(subjects ...string) {
+			config.Subjects = subjects
+			if _, err := s.js.UpdateStream(ctx, config); err != nil {
+				must(s.t, fmt.Errorf("change the stream: %w", err))
+			}
+		}
+		cover("elsewhere")
+		during()
+		cover(subjects...)
+	},
+}

@@ -1,0 +1,69 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+)
+
+// finish lets the site recover, stops the fleet, and checks what has come of it.
+func (s *site) finish() Report {
+	s.t.Helper()
+	s.await("the gateways are ready", s.allReady)
+	const byListener = `streamgauge_windows_closed_total{by="listener"}`
+	before := s.total(byListener)
+	s.await("expiry events close windows", func() bool { return s.total(byListener) > before })
+
+	s.fleet.Finish()
+	stopped := make(chan error, 1)
+	go func() { stopped <- s.fleetDone() }()
+	s.await("every sample is acknowledged", func() bool { return len(stopped) > 0 })
+	must(s.t, <-stopped)
+	s.awaitQuiet()
+	s.checkKeys()
+	must(s.t, s.subscriber.Err())
+	return Report{Verdict: s.fleet.Check(s.centre), Layout: s.layout.String(), Faults: s.injected, Redelivered: s.subscriber.Repeats()}
+}
+
+// awaitQuiet waits until no window is open and no result waits. While the centre is short of the
+// ledger, that has to last for a while, because the broker may still hold samples.
+func (s *site) awaitQuiet() {
+	ctx, since := context.Background(), time.Now()
+	s.await("everything is delivered", func() bool {
+		const queue = prefix + "delay:results:"
+		busy, err := s.rdb.Exists(ctx, prefix+"due", prefix+"results", queue+"ready", queue+"delayed", queue+"leases").Result()
+		if busy > 0 || err != nil || !s.allReady() || s.stream && s.reader.CatchUp() != nil {
+			since = time.Now()
+			return false
+		}
+		return s.centre.Counted() >= s.fleet.Acknowledged() || time.Since(since) > 5*time.Second
+	})
+}
+
+// checkKeys allows what outlives a window, and the damaged records, which must all be parked.
+func (s *site) checkKeys() {
+	ctx := context.Background()
+	lasting := []string{"format", "heard", "silent", "clocks", "recent:", "past:", "jetstream", "events"}
+	if s.damaged > 0 {
+		lasting = append(lasting, "delay:results:jobs", "delay:results:parked")
+	}
+	var stray []string
+	// A dead gateway's locks lapse within 15 s.
+	for end := time.Now().Add(15 * time.Second); ; time.Sleep(time.Second / 4) {
+		keys, err := s.rdb.Keys(ctx, "*").Result()
+		must(s.t, err)
+		stray = slices.DeleteFunc(keys, func(key string) bool {
+			return slices.ContainsFunc(lasting, func(kind string) bool { return strings.HasPrefix(key, prefix+kind) })
+		})
+		if len(stray) == 0 {
+			break
+		} else if time.Now().After(end) {
+			s.fail("Redis holds %d stray keys, such as %q", len(stray), stray[:min(len(stray), 5)])
+		}
+	}
+	parked, jobs := s.rdb.ZCard(ctx, prefix+"delay:results:parked").Val(), s.rdb.HLen(ctx, prefix+"delay:results:jobs").Val()
+	if parked != s.damaged || jobs != s.damaged {
+		s.fail("%d records were damaged, but the queue holds %d jobs, %d of them parked", s.damaged, jobs, parked)
+	}
+}

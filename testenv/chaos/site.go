@@ -1,0 +1,206 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+// layout is how samples come in and results go out.
+type layout struct {
+	pair, mosquitto, shared bool
+	delivery                string
+	stream                  bool
+}
+
+func layoutOf(seed uint64) layout {
+	l := []layout{{}, {mosquitto: true}, {pair: true}, {pair: true, mosquitto: true, shared: true}, {pair: true, mosquitto: true}}[seed%5]
+	l.delivery, l.stream = []string{"auto", "core", "jetstream", "reply"}[seed%4], seed%2 == 0
+	if seed%8 == 5 {
+		l.delivery = "auto"
+	}
+	return l
+}
+
+func (l layout) String() string {
+	text := "built-in broker"
+	if l.mosquitto {
+		text = "Mosquitto"
+	}
+	switch {
+	case l.shared:
+		text += ", two gateways that share"
+	case l.pair:
+		text += ", two gateways"
+	}
+	if text += ", " + l.delivery; l.delivery == "auto" && l.stream {
+		text += " with a stream"
+	}
+	return text
+}
+
+// site is the servers of one run, from the files in deploy/, with a link that can fail before each.
+type site struct {
+	Config
+	layout
+	t      testenv.TB
+	random *rand.Rand
+	began  time.Time
+
+	fleet     *fleet.Fleet
+	fleetDone func() error
+	// broker and its links are nil with the built-in broker.
+	broker                 *testenv.Mosquitto
+	deviceLink, brokerLink *testenv.Link
+	gateways               []*rig.Gateway
+	redis                  *testenv.Redis
+	rdb                    *redis.Client
+	redisLink, uplink      *testenv.Link
+	nats                   *testenv.NATS
+	js                     jetstream.JetStream
+
+	// centre has what counts as delivered. subscriber has what a plain subscriber saw, which is the
+	// same thing where there is no stream, and otherwise shows the repeats that the stream drops.
+	centre, subscriber *fleet.Centre
+	reader             *rig.StreamReader
+
+	injected []string
+	damaged  int64
+}
+
+const prefix = "{streamgauge}:"
+
+func startSite(t testenv.TB, cfg Config, l layout) *site {
+	s := &site{Config: cfg, layout: l, t: t, random: newRandom(cfg.Seed)}
+	// The gateway has to turn expiry events on, and again after each restart.
+	s.redis = rig.StartRedis(t, "--notify-keyspace-events", "")
+	s.rdb, s.redisLink = s.redis.Client(t), testenv.StartLink(t, s.redis.Addr)
+	s.startCentre()
+
+	args := []string{
+		"--redis-url", "redis://" + s.redisLink.Addr, "--nats-url", "nats://gateway:secret@" + s.uplink.Addr, "--delivery", l.delivery,
+		"--sample-interval", cfg.Interval.String(), "--grace", "1s", "--window", cfg.Window.String(),
+	}
+	var brokers []string
+	if l.mosquitto {
+		s.broker = rig.StartMosquitto(t)
+		s.deviceLink, s.brokerLink = testenv.StartLink(t, s.broker.Addr), testenv.StartLink(t, s.broker.Addr)
+		brokers, args = []string{"tcp://" + s.deviceLink.Addr}, append([]string{"--mqtt-url", "tcp://" + s.brokerLink.Addr}, args...)
+	}
+	if l.shared {
+		args = append([]string{"--mqtt-share", "site"}, args...)
+	}
+	downAtBoot := cfg.Seed%3 == 2
+	if downAtBoot {
+		s.uplink.Cut()
+	}
+	for len(s.gateways) == 0 || l.pair && len(s.gateways) == 1 {
+		g := rig.StartGateway(t, cfg.Binary, args...)
+		if s.gateways = append(s.gateways, g); !l.mosquitto {
+			brokers = append(brokers, g.MQTTURL())
+		}
+	}
+	s.startFleet(brokers...)
+	if downAtBoot {
+		s.inject(uplinkCut, nil)
+	}
+	return s
+}
+
+func (s *site) startFleet(brokers ...string) {
+	ctx, cancel := context.WithCancel(context.Background())
+	s.t.Cleanup(cancel)
+	s.began = time.Now()
+	s.fleet = fleet.New(fleet.Config{
+		Brokers: fleet.Brokers(brokers...), Streams: s.Streams, Connections: 10, Interval: s.Interval, Repeats: 0.05, Seed: s.Seed,
+	})
+	s.fleetDone = s.fleet.Start(ctx)
+}
+
+func (s *site) startCentre() {
+	options := testenv.NATSOptions{Configure: users(nil)}
+	if s.stream {
+		options.ConfigFile = rig.Root(s.t, "deploy/nats-server.conf")
+	}
+	s.nats = testenv.StartNATS(s.t, options)
+	s.uplink = testenv.StartLink(s.t, s.nats.Addr)
+	conn := s.nats.Connect(s.t)
+	s.js, s.subscriber = rig.JetStream(s.t, conn), new(fleet.Centre)
+	rig.Subscribe(s.t, conn, s.subscriber, s.delivery == "reply")
+	if s.centre = s.subscriber; s.stream {
+		s.centre = new(fleet.Centre)
+		s.createStream(rig.Stream(s.t))
+	}
+}
+
+func (s *site) createStream(config jetstream.StreamConfig) {
+	s.await("the stream is made", func() bool {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		defer cancel()
+		_, err := s.js.CreateStream(ctx, config)
+		return err == nil
+	})
+	s.reader = &rig.StreamReader{JS: s.js, Name: config.Name, Centre: s.centre}
+}
+
+func users(gatewayMay *server.Permissions) func(*server.Options) {
+	return func(o *server.Options) {
+		o.Users = []*server.User{{Username: "gateway", Password: "secret", Permissions: gatewayMay}, {Username: "centre"}}
+		o.NoAuthUser = "centre"
+	}
+}
+
+func (s *site) anyGateway() *rig.Gateway { return s.gateways[s.random.IntN(len(s.gateways))] }
+
+// relaunch does not wait until the gateway is ready, because Redis or the broker may be away.
+func (s *site) relaunch(g *rig.Gateway) {
+	g.Launch()
+	s.await("the gateway is alive", func() bool { status, _ := g.Get("/healthz"); return status == http.StatusOK })
+}
+
+func (s *site) allReady() bool {
+	for _, g := range s.gateways {
+		if !g.Ready() {
+			return false
+		}
+	}
+	return true
+}
+
+// total sums a series over the gateways.
+func (s *site) total(series string) (sum float64) {
+	for _, g := range s.gateways {
+		sum += g.Metric(series)
+	}
+	return sum
+}
+
+// await shows the gateways' logs if it gives up.
+func (s *site) await(what string, done func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(2 * testenv.Patience); !done(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.fail("gave up waiting until %s", what)
+		}
+	}
+}
+
+func (s *site) fail(format string, args ...any) {
+	s.t.Helper()
+	text := fmt.Sprintf("seed %d (%v) after %q: ", s.Seed, s.layout, s.injected) + fmt.Sprintf(format, args...)
+	for i, g := range s.gateways {
+		log := g.Output()
+		text += fmt.Sprintf("\ngateway %d's log ends:\n%s", i+1, log[max(0, len(log)-3000):])
+	}
+	s.t.Fatalf("%s", text)
+}
