@@ -91,7 +91,7 @@ func (o observation) checkBacklog(f *findings) {
 	}
 }
 
-// notes are weaknesses of a gateway that works.
+// notes are worth knowing, though the gateway works.
 func (o observation) notes() []Finding {
 	f := findings{}
 	if o.uplink.Mode == reporter.Core {
@@ -100,6 +100,10 @@ func (o observation) notes() []Finding {
 	}
 	if o.redisDown() != nil {
 		return f
+	}
+	if n := o.counts; n.SilentStreams > 0 && 2*n.SilentStreams >= n.Streams {
+		f.add(fmt.Sprintf("Half or more of the streams are silent: %d of %d.", n.SilentStreams, n.Streams),
+			"Check what they share, such as a switch, a recorder or a password, and the latest rejects.")
 	}
 	if o.redis.Server.MaxMemory == 0 {
 		f.add("Redis has no maxmemory, so a long outage can use up the machine's memory.", "Set maxmemory to at most half of it.")

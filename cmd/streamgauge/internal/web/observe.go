@@ -34,18 +34,18 @@ type counts struct {
 }
 
 func newObserver(ctx context.Context, cfg Config, parts Parts) *observer {
-	count := func(ctx context.Context) (_ *counts, err error) {
+	count := func(ctx context.Context) (_ *counts, _ time.Duration, err error) {
 		var c counts
 		// In the order that results move, so that one on its way is never missed.
 		if c.Counts, err = parts.Store.Counts(ctx); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if c.queue, err = parts.Reporter.Queue.Stats(ctx); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
-		return &c, nil
+		return &c, 0, nil
 	}
-	return &observer{Parts: parts, cfg: cfg, started: time.Now(), count: share(ctx, countTimeout, 0, count)}
+	return &observer{Parts: parts, cfg: cfg, started: time.Now(), count: share(ctx, countTimeout, count)}
 }
 
 func (c *counts) delayed() int64 { return c.queue.Waiting + c.queue.Running }

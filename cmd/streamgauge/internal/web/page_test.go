@@ -125,6 +125,7 @@ func TestPageFollowsASiteAndKeepsTextAsText(t *testing.T) {
 	for _, width := range []int{320, 700, 1280} {
 		p.MustSetViewport(width, 800, 1, false)
 		require.LessOrEqual(t, p.MustEval(`() => document.documentElement.scrollWidth`).Int(), width, "nothing overflows")
+		require.Greater(t, p.MustEval(`() => document.querySelector("#active svg").clientWidth`).Int(), 60, "the plot has room")
 	}
 
 	s.uplink.Cut()

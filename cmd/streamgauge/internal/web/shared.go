@@ -8,8 +8,8 @@ import (
 )
 
 // share returns a function whose callers have one read of Redis between them: the one under way, or
-// one that succeeded less than keep ago. After that the answer's memory is let go.
-func share[T any](ctx context.Context, timeout, keep time.Duration, read func(context.Context) (T, error)) func() (T, error) {
+// one that succeeded and is still kept. A read says for how long; then its memory is let go.
+func share[T any](ctx context.Context, timeout time.Duration, read func(context.Context) (_ T, keep time.Duration, _ error)) func() (T, error) {
 	var mu sync.Mutex
 	var current func() (T, error)
 	forget := func() {
@@ -21,7 +21,7 @@ func share[T any](ctx context.Context, timeout, keep time.Duration, read func(co
 		deadline := time.Now().Add(timeout)
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		value, err := read(ctx)
+		value, keep, err := read(ctx)
 		if err != nil && !time.Now().Before(deadline) {
 			err = fmt.Errorf("no answer within %v", timeout)
 		}

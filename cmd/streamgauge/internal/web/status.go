@@ -171,7 +171,7 @@ func (c *counts) backlog() *Backlog {
 		Parked: c.queue.Parked, Paused: c.queue.Paused, Text: "empty",
 	}
 	if b.Results > 0 {
-		b.Text = fmt.Sprintf("%s, the oldest %v old", plural(b.Results, "result"), c.backlogAge().Round(time.Second))
+		b.Text = fmt.Sprintf("%s, the oldest %v", plural(b.Results, "result"), c.backlogAge().Round(time.Second))
 	}
 	return b
 }

@@ -17,9 +17,7 @@ import (
 )
 
 const (
-	// A list of streams costs a read of every one, so it is kept for a while.
-	streamsKept    = 4 * time.Second
-	streamsTimeout = 5 * time.Second
+	streamsTimeout = 8 * time.Second
 
 	defaultLimit = 50
 	maxLimit     = 1000
@@ -43,9 +41,10 @@ type stream struct {
 }
 
 func streams(ctx context.Context, store *window.Store, cfg window.Config) http.Handler {
-	read := share(ctx, streamsTimeout, streamsKept, func(ctx context.Context) ([]stream, error) {
+	read := share(ctx, streamsTimeout, func(ctx context.Context) ([]stream, time.Duration, error) {
 		states, err := store.Streams(ctx)
-		return byName(states), err
+		// A list costs a read of every stream, so a longer one is kept for longer.
+		return byName(states), min(time.Second+time.Duration(len(states))*time.Millisecond, 30*time.Second), err
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		q, err := parseQuery(r.URL.RawQuery)

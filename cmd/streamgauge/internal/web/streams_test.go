@@ -78,9 +78,10 @@ func TestASilentStreamIsListedApart(t *testing.T) {
 	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.SilentAfter = 3 * time.Second })
 	s.add(sample("gone", 90, 0))
 	s.keepSending("here", 1)
-	s.untilStatus("one of two is silent", func(s web.Status) bool {
+	status := s.untilStatus("one of two is silent", func(s web.Status) bool {
 		return s.Streams != nil && *s.Streams == web.StreamCounts{Total: 2, Silent: 1}
 	})
+	require.Contains(t, status.Notes[0].What, "silent: 1 of 2")
 	s.until("the list agrees", func() bool { return s.streams("state=silent").Total == 1 })
 	require.Equal(t, []string{"gone"}, s.streams("state=silent").devices())
 	require.Equal(t, []string{"here", "gone"}, s.streams("").devices(), "old loss does not rank among the worst")

@@ -49,9 +49,9 @@ function meanLoss(s, page) {
 }
 
 function clock(offset) {
-  if (offset === null) return el("td", "number quiet", "none");
+  if (offset === null) return el("td", "number quiet", "not sent");
   // The offset includes the time on the way, and is kept only to within a second.
-  if (Math.abs(offset) < 2000) return el("td", "number quiet", "right");
+  if (Math.abs(offset) < 2000) return el("td", "number quiet", "on time");
   return el("td", "number warn", `${duration(Math.abs(offset))} ${offset > 0 ? "ahead" : "behind"}`);
 }
 
