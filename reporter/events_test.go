@@ -1,0 +1,54 @@
+package reporter
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/window"
+)
+
+func isHeartbeat(body string) bool { return strings.Contains(body, `"heartbeat"`) }
+
+func TestEventsWaitInOrderForADayAndHoldUpNoResult(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	results := s.subscribe(resultSubject, nil)
+	s.event(window.EventSilent, 25*time.Hour)
+	sent := []string{s.event(window.EventSilent, 23*time.Hour), s.event(window.EventResumed, 0)}
+	s.push(3)
+	s.start(Auto)
+	s.awaitBodies(results, 3)
+	testenv.Eventually(t, "the old event is dropped", func() bool { return s.Status().EventsDropped == 1 })
+
+	events := s.subscribe(eventSubject, nil)
+	var got []string
+	testenv.Eventually(t, "the events have come", func() bool {
+		got = slices.DeleteFunc(slices.Clone(events.all()), isHeartbeat)
+		return len(got) >= 2
+	})
+	require.Equal(t, sent, got)
+}
+
+func TestHeartbeatGivesTheBacklogAndIsNeverQueued(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	events := s.subscribe(eventSubject, nil)
+	s.link.Cut()
+	s.push(7)
+	s.start(Auto)
+	s.awaitWaiting(7)
+	require.Zero(t, s.rdb.LLen(t.Context(), eventList).Val())
+
+	s.link.Restore()
+	var beat window.Event
+	require.NoError(t, json.Unmarshal([]byte(s.awaitBodies(events, 1)[0]), &beat))
+	require.Equal(t, window.EventHeartbeat, beat.Type)
+	require.Equal(t, "edge", beat.Site)
+	require.Equal(t, &window.Heartbeat{Backlog: 7}, beat.Heartbeat)
+}

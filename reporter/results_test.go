@@ -1,0 +1,214 @@
+package reporter
+
+import (
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/delay"
+	"github.com/streamgauge/streamgauge/testenv"
+)
+
+var plain, withJetStream = testenv.NATSOptions{}, testenv.NATSOptions{JetStream: true}
+
+func TestResultsWaitWhileNobodyIsSubscribed(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []Mode{Auto, Core, Reply} {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, plain)
+			sent := s.push(100)
+			s.start(mode)
+			s.awaitProblem("nobody is subscribed to quality.results")
+			s.awaitWaiting(100)
+
+			in := s.subscribe(resultSubject, func(m *nats.Msg) { _ = m.Respond(nil) })
+			s.awaitWaiting(0)
+			require.ElementsMatch(t, sent, s.awaitBodies(in, 100))
+			require.Zero(t, s.stats().Parked)
+		})
+	}
+}
+
+func TestReplyModeNeedsAnAnswerThatIsNoError(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	s.createStream() // Its acknowledgement is not the service's answer.
+	var answers atomic.Int64
+	s.subscribe(resultSubject, func(m *nats.Msg) {
+		reply := nats.NewMsg(m.Reply)
+		if answers.Add(1) == 1 {
+			reply.Header.Set(serviceError, "database is down")
+		}
+		_ = m.RespondMsg(reply)
+	})
+	s.start(Reply)
+	s.awaitConnected()
+	s.push(1)
+	testenv.Eventually(t, "it is delivered", func() bool { return s.Status().Delivered == 1 })
+	require.EqualValues(t, 2, answers.Load())
+}
+
+func TestJetStreamModeTakesNoPlainSubscriberForAStream(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	s.subscribe(resultSubject, func(m *nats.Msg) { _ = m.Respond([]byte("ok")) })
+	s.push(10)
+	s.start(JetStream)
+	s.awaitProblem("no stream acknowledged")
+	_, stream := s.createStream()
+	s.awaitWaiting(0)
+	require.Equal(t, 10, s.stored(stream))
+}
+
+func TestAutoStepsUpToAStreamAndNeverDown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	s.subscribe(resultSubject, nil)
+	s.push(1)
+	s.start(Auto)
+	s.awaitWaiting(0)
+	require.Equal(t, Core, s.Status().Mode)
+
+	js, _ := s.createStream()
+	testenv.Eventually(t, "it has seen the stream", func() bool { s.push(1); return s.Status().Mode == JetStream })
+	s.awaitWaiting(0)
+	s.stop()
+	require.NoError(t, js.DeleteStream(t.Context(), "QUALITY"))
+
+	s.push(5)
+	s.start(Auto)
+	s.awaitProblem("no stream acknowledged")
+	require.Equal(t, JetStream, s.Status().Mode)
+	_, stream := s.createStream()
+	s.awaitWaiting(0)
+	require.Equal(t, 5, s.stored(stream))
+}
+
+func TestDeniedPublishIsNoDelivery(t *testing.T) {
+	t.Parallel()
+	users := func(deny ...string) func(*server.Options) {
+		return func(o *server.Options) {
+			may := &server.Permissions{Publish: &server.SubjectPermission{Deny: deny}}
+			o.Users, o.NoAuthUser = []*server.User{{Username: "gateway", Password: "secret", Permissions: may}, {Username: "centre"}}, "centre"
+		}
+	}
+	s := newSite(t, testenv.NATSOptions{Configure: users(resultSubject)})
+	in, sent := s.subscribe(resultSubject, nil), s.push(20)
+	s.start(Core)
+	// The second complaint has the same text as the first, and must count too.
+	testenv.Eventually(t, "two uploads have failed", func() bool { return s.Status().Failed >= 2 })
+	s.awaitProblem("Permissions Violation")
+	require.Zero(t, s.Status().Delivered)
+
+	s.nats.Options.Configure = users("other")
+	s.nats.Reload()
+	require.ElementsMatch(t, sent, s.awaitBodies(in, 20))
+}
+
+func TestLinkThatSwallowsBytesIsNoticedAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	in := s.subscribe(resultSubject, nil)
+	s.start(Core)
+	s.awaitConnected()
+	require.LessOrEqual(t, s.results.options.PingInterval*time.Duration(s.results.options.MaxPingsOut+1), 10*time.Second)
+	s.link.Swallow()
+	s.awaitProblem("no connection") // with nothing to send
+	s.link.Restore()
+	s.awaitConnected()
+
+	s.link.Swallow()
+	sent := s.push(50)
+	s.awaitWaiting(50)
+	s.link.Restore()
+	require.ElementsMatch(t, sent, s.awaitBodies(in, 50))
+}
+
+func TestBacklogSurvivesARestartOfNATSInMidDrain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	_, stream := s.createStream()
+	s.link.Cut()
+	s.push(5000)
+	s.start(Auto)
+	s.awaitWaiting(5000)
+	s.link.SetDelay(50 * time.Millisecond)
+	s.link.Restore()
+	testenv.Eventually(t, "the drain has begun", func() bool { return s.Status().Delivered > 0 })
+	s.nats.Stop()
+	s.nats.Start()
+	s.awaitWaiting(0)
+	require.Equal(t, 5000, s.stored(stream))
+}
+
+func TestFreshResultsOvertakeABacklogOnAThinLink(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	in := s.subscribe(resultSubject, nil)
+	s.link.Cut()
+	s.push(3000)
+	s.start(Core)
+	s.awaitWaiting(3000)
+	s.link.SetBandwidth(20_000)
+	s.link.Restore()
+	s.awaitBodies(in, 40)
+	fresh := s.push(1)[0]
+	testenv.Eventually(t, "the fresh result has come", func() bool { return slices.Contains(in.all(), fresh) })
+	require.Less(t, slices.Index(in.all(), fresh), 1500)
+}
+
+func TestOnlyWhatCanNeverBeSentIsParked(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t, withJetStream), t.Context()
+	_, stream := s.createStream(func(c *jetstream.StreamConfig) { c.MaxMsgSize = 200 })
+	tooLarge := s.push(1)[0]
+	s.rdb.RPush(ctx, resultList, s.item(`"a":1`), "\xff{", s.item(`"a":2`))
+	s.start(JetStream)
+	s.awaitWaiting(0)
+	require.Equal(t, 2, s.stored(stream))
+
+	parked, err := s.Queue.List(ctx, delay.Parked, 0, 10)
+	require.NoError(t, err)
+	require.Len(t, parked, 2)
+	require.ElementsMatch(t, []string{tooLarge, "\xff{"}, []string{string(parked[0].Payload), string(parked[1].Payload)})
+}
+
+func TestFullRedisStillDrains(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	in := s.subscribe(resultSubject, nil)
+	s.link.Cut()
+	sent := s.push(100)
+	s.start(Auto)
+	s.awaitWaiting(100)
+	s.stop()
+	sent = append(sent, s.push(100)...)
+	require.NoError(t, s.rdb.ConfigSet(t.Context(), "maxmemory", "1").Err())
+
+	s.start(Auto)
+	s.link.Restore()
+	s.awaitWaiting(0)
+	require.ElementsMatch(t, sent, s.awaitBodies(in, 200))
+}
+
+func TestGateLetsOneProbeThroughAfterOneToFifteenSeconds(t *testing.T) {
+	t.Parallel()
+	g := newGate()
+	for range 50 {
+		before := time.Now()
+		g.shut(errWaiting)
+		require.WithinRange(t, g.nextProbe, before.Add(time.Second), time.Now().Add(15*time.Second))
+	}
+	require.Zero(t, g.admit(100))
+	g.nextProbe = time.Now()
+	require.Equal(t, 1, g.admit(100))
+	g.open()
+	require.Equal(t, 100, g.admit(100))
+}
