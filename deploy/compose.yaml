@@ -25,6 +25,7 @@ services:
     stop_grace_period: 20s
     init: true
     read_only: true
+    tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 

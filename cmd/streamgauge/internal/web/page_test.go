@@ -5,6 +5,10 @@ package web_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,7 +35,7 @@ type tab struct {
 	faults []string
 }
 
-func openTab(t *testing.T, url string) *tab {
+func openTab(t *testing.T, address string) *tab {
 	profile := t.TempDir()
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
@@ -69,7 +73,7 @@ func openTab(t *testing.T, url string) *tab {
 			}
 		},
 	)()
-	p.MustNavigate(url).MustWaitLoad()
+	p.MustNavigate(address).MustWaitLoad()
 	return p
 }
 
@@ -142,7 +146,7 @@ func TestPageFollowsASiteAndKeepsTextAsText(t *testing.T) {
 	p.requireNoFaults()
 }
 
-func TestPageHoldsOnlyAPageOfTenThousandStreams(t *testing.T) {
+func TestPageOfTenThousandStreamsBehindAProxy(t *testing.T) {
 	t.Parallel()
 	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.Window = time.Hour })
 	samples := make([]reading, 10_000)
@@ -154,7 +158,9 @@ func TestPageHoldsOnlyAPageOfTenThousandStreams(t *testing.T) {
 		s.add(batch...)
 	}
 
-	p := openTab(t, s.url)
+	proxy := httptest.NewServer(http.StripPrefix("/edge-7", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.HTTP.Addr()})))
+	t.Cleanup(proxy.Close)
+	p := openTab(t, proxy.URL+"/edge-7/")
 	p.shows("#active nav", "1–10 of 10,000")
 	require.Less(t, p.count("*"), 500)
 	p.MustElementR("#active button", "Next").MustClick()

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
@@ -71,6 +72,15 @@ func TestCoreModeWithNobodySubscribed(t *testing.T) {
 
 	rig.Subscribe(t, plain.Connect(t), new(fleet.Centre), false)
 	require.Equal(t, reporter.Core, s.untilStatus("all is well", allIsWell).Delivery)
+}
+
+func TestAResultThatCannotBeSentIsAProblem(t *testing.T) {
+	t.Parallel()
+	tight := testenv.StartNATS(t, testenv.NATSOptions{Configure: func(o *server.Options) { o.MaxPayload = 200 }})
+	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.NATSURL = tight.URL() })
+	s.add(sample("cam1", 1, 0))
+	s.untilStatus("it is parked", hasProblem("1 result cannot be sent", "streamgauge queue list"))
+	require.EqualValues(t, 1, s.metrics()["streamgauge_parked_jobs"])
 }
 
 func TestRedisAwayOrRefusingIsNotReady(t *testing.T) {
