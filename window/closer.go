@@ -56,10 +56,11 @@ func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, e
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		// Each batch waits for two syncs, so on a slow disk only larger ones catch up.
-		overdue := (c.clock.now() - windows[0].deadline) / 1000
-		b := &closing{Store: c.Store, token: rand.Text(), samples: batchSamples * min(1+max(overdue, 0), 8)}
-		most := min(max(time.Duration(b.samples)*c.cfg.SampleInterval/c.cfg.Window, 8), 128)
+		// A batch waits for the disk and for intake's commits, so when those are slow only larger ones
+		// catch up. They double for each half second that the windows are overdue.
+		doublings := min(max(c.clock.now()-windows[0].deadline, 0)/500, 4)
+		b := &closing{Store: c.Store, token: rand.Text(), samples: batchSamples << doublings}
+		most := min(max(time.Duration(b.samples)*c.cfg.SampleInterval/c.cfg.Window, 8), duePage)
 		// A batch that has begun is finished, so that a shutdown leaves no locks behind.
 		claimed, err := b.close(context.WithoutCancel(ctx), windows[:min(len(windows), int(most))])
 		if err != nil {
