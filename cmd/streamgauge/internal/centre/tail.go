@@ -33,6 +33,18 @@ type source struct {
 	subjects []string
 }
 
+// filters is empty if the stream holds nothing else, because NATS before 2.10 takes only one filter.
+func (s source) filters() []string {
+	if sameSet(s.subjects, s.stream.CachedInfo().Config.Subjects) {
+		return nil
+	}
+	return s.subjects
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
 // follower prints a source's messages until ctx ends. The source is already being listened to.
 type follower func(ctx context.Context) error
 
@@ -155,7 +167,7 @@ func (t *Tail) listen(ctx context.Context, conn *nats.Conn, s source, since time
 		}
 		return pull(consumer, true, out)
 	}
-	config := readerConfig(s.subjects, since)
+	config := readerConfig(s.filters(), since)
 	if since.IsZero() {
 		// "New messages" would skip those of an outage that came before the first one.
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, s.stream.CachedInfo().State.LastSeq+1
@@ -172,7 +184,7 @@ func durableConsumer(ctx context.Context, s source, name string, since time.Time
 	consumer, err := s.stream.Consumer(ctx, name)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		config := jetstream.ConsumerConfig{
-			Durable: name, FilterSubjects: s.subjects, AckPolicy: jetstream.AckExplicitPolicy, AckWait: 10 * time.Second, MaxAckPending: 10_000,
+			Durable: name, FilterSubjects: s.filters(), AckPolicy: jetstream.AckExplicitPolicy, AckWait: 10 * time.Second, MaxAckPending: 10_000,
 		}
 		if !since.IsZero() {
 			config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
@@ -183,10 +195,12 @@ func durableConsumer(ctx context.Context, s source, name string, since time.Time
 	}
 	config := consumer.CachedInfo().Config
 	reads := config.FilterSubjects
-	if len(reads) == 0 {
-		reads = []string{cmp.Or(config.FilterSubject, ">")}
+	if config.FilterSubject != "" {
+		reads = []string{config.FilterSubject}
+	} else if len(reads) == 0 {
+		reads = s.stream.CachedInfo().Config.Subjects
 	}
-	if !slices.Equal(slices.Sorted(slices.Values(reads)), slices.Sorted(slices.Values(s.subjects))) {
+	if !sameSet(reads, s.subjects) {
 		return nil, fmt.Errorf("that consumer reads %s, not %s; use --events as when it was made, or another name",
 			strings.Join(reads, " and "), strings.Join(s.subjects, " and "))
 	}

@@ -267,6 +267,21 @@ func TestTailResumesAndAcknowledgesOnlyWhatItWrote(t *testing.T) {
 	require.Equal(t, 1, consumer.CachedInfo().NumAckPending)
 }
 
+// NATS 2.9, which Debian 12 ships, refuses a consumer with two filters.
+func TestTailOfAWholeStreamNeedsNoFilter(t *testing.T) {
+	b := newStreamBench(t, jetstream.LimitsPolicy)
+	for _, id := range []string{"a", "b"} {
+		b.store(events, silent(id))
+		r := b.tail(Tail{JSON: true, Durable: "archive", Events: true})
+		r.out.await(t, `"id":"`+id+`"`)
+		require.Equal(t, []string{id}, r.stop(t))
+	}
+	consumer, err := b.stream.Consumer(t.Context(), "archive")
+	require.NoError(t, err)
+	require.Empty(t, consumer.CachedInfo().Config.FilterSubjects)
+	require.ErrorContains(t, <-b.launch(Tail{Durable: "archive"}).done, "another name")
+}
+
 func TestTailEmptiesAQueueOnlyWithConsume(t *testing.T) {
 	for _, retention := range []jetstream.RetentionPolicy{jetstream.WorkQueuePolicy, jetstream.InterestPolicy} {
 		t.Run(retention.String(), func(t *testing.T) {
