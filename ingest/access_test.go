@@ -144,7 +144,7 @@ func TestReload(t *testing.T) {
 func TestTLSWithPasswords(t *testing.T) {
 	t.Parallel()
 	ca := testenv.NewCA(t)
-	_, cert := loadTLS(t, ca, "gateway")
+	_, cert := loadTLS(t, ca)
 	g := startBroker(t, newStore(t), ingest.BrokerConfig{
 		TLSListen: "127.0.0.1:0", TLS: &tls.Config{Certificates: cert}, CredentialsFile: twoCameras(t),
 	})
@@ -162,7 +162,7 @@ func showing(t *testing.T, trusted, issuer *testenv.CA, name string, more ...str
 func TestClientCertificates(t *testing.T) {
 	t.Parallel()
 	ca, s := testenv.NewCA(t), newStore(t)
-	pool, cert := loadTLS(t, ca, "gateway")
+	pool, cert := loadTLS(t, ca)
 	g := startBroker(t, s, ingest.BrokerConfig{TLSListen: "127.0.0.1:0", TLS: &tls.Config{Certificates: cert, ClientCAs: pool}})
 
 	refused(t, g.TLSAddr(), "--cafile", ca.File)
@@ -183,7 +183,7 @@ func TestClientCertificates(t *testing.T) {
 func TestClientCertificatesWithCredentials(t *testing.T) {
 	t.Parallel()
 	ca := testenv.NewCA(t)
-	pool, cert := loadTLS(t, ca, "gateway")
+	pool, cert := loadTLS(t, ca)
 	g := startBroker(t, newStore(t), ingest.BrokerConfig{
 		TLSListen: "127.0.0.1:0", TLS: &tls.Config{Certificates: cert, ClientCAs: pool},
 		CredentialsFile: credentialsFile(t, credentials.Device{Name: "nvr", Grants: []string{"cam2"}}, withPassword(t, credentials.Device{Name: "cam1"})),

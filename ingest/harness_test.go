@@ -236,13 +236,13 @@ func refused(t *testing.T, addr string, args ...string) {
 	require.Error(t, err, out)
 }
 
-func loadTLS(t *testing.T, ca *testenv.CA, name string) (*x509.CertPool, []tls.Certificate) {
+func loadTLS(t *testing.T, ca *testenv.CA) (*x509.CertPool, []tls.Certificate) {
 	t.Helper()
 	pem, err := os.ReadFile(ca.File)
 	require.NoError(t, err)
 	pool := x509.NewCertPool()
 	require.True(t, pool.AppendCertsFromPEM(pem))
-	files := ca.Issue(t, name)
+	files := ca.Issue(t, "gateway")
 	cert, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
 	require.NoError(t, err)
 	return pool, []tls.Certificate{cert}

@@ -17,7 +17,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer taken.Close()
-	_, cert := loadTLS(t, testenv.NewCA(t), "gateway")
+	_, cert := loadTLS(t, testenv.NewCA(t))
 	secure := &tls.Config{Certificates: cert}
 	type (
 		broker     = ingest.BrokerConfig
@@ -62,7 +62,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 func TestListeningBeyondLoopbackWithAGuardOrOnRequest(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	pool, cert := loadTLS(t, testenv.NewCA(t), "gateway")
+	pool, cert := loadTLS(t, testenv.NewCA(t))
 	stopped, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, cfg := range []ingest.BrokerConfig{

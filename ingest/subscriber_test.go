@@ -226,7 +226,7 @@ func TestSubscriberTransportsAndLogins(t *testing.T) {
 		listener(ssl), certs, "require_certificate true", "use_identity_as_username true",
 		listener(ws), webSockets, listener(wss), webSockets, certs)
 
-	pool, cert := loadTLS(t, ca, "gateway")
+	pool, cert := loadTLS(t, ca)
 	s := newStore(t)
 	for i, c := range []struct {
 		cfg     ingest.SubscriberConfig

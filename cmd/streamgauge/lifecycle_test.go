@@ -114,6 +114,9 @@ func TestGatewaysWithOneIDAreTold(t *testing.T) {
 	second.Launch()
 	for _, g := range []gateway{first, second} {
 		awaitOutput(t, g, "give each its own --gateway-id")
-		streamgauge(t, "status", "--http-listen", g.HTTPAddr).failedWith(t, "streamgauge-twin")
+		testenv.Eventually(t, "its status names the id", func() bool {
+			_, status := g.Get("/api/status")
+			return strings.Contains(status, "streamgauge-twin")
+		})
 	}
 }

@@ -14,11 +14,11 @@ import (
 
 func TestWrongSettingsAreNamedWithTheirValues(t *testing.T) {
 	t.Parallel()
-	absent := filepath.Join(t.TempDir(), "absent")
+	absent, nobody := filepath.Join(t.TempDir(), "absent"), testenv.FreeAddr(t)
 	for _, c := range [][2]string{
 		{"window", "60"}, {"window", "500ms"}, {"grace", "-1s"}, {"delivery", "fast"}, {"timezone", "Mars/Olympus"},
 		{"namespace", "a{b"}, {"nats-subject", "a b"}, {"mqtt-topic", "a/#/b"}, {"log-level", "loud"}, {"max-streams", "many"},
-		{"lost-rate-unit", "permille"}, {"redis-max-memory", "1,5GB"}, {"mqtt-url", "http://127.0.0.1"}, {"redis-url", "127.0.0.1"},
+		{"lost-rate-unit", "permille"}, {"redis-max-memory", "1,5GB"}, {"mqtt-url", "http://" + nobody}, {"redis-url", nobody},
 		{"mqtt-credentials", absent}, {"nats-token-file", absent}, {"nats-creds-file", absent}, {"nats-tls-ca", absent},
 	} {
 		name, value := c[0], c[1]
@@ -28,7 +28,7 @@ func TestWrongSettingsAreNamedWithTheirValues(t *testing.T) {
 		streamgauge(t, "run", "--config", writeFile(t, name+": "+value)).failedWith(t, name, value)
 	}
 	for _, c := range [][2]string{
-		{"--mqtt-listen", "1883"}, {"--http-listen", "nowhere"}, {"--nats-url", "http://127.0.0.1"}, {"--data-dir", writeFile(t, "")},
+		{"--mqtt-listen", "1883"}, {"--http-listen", "nowhere"}, {"--nats-url", "http://" + nobody}, {"--data-dir", writeFile(t, "")},
 		{"--config", absent}, {"--mqtt-listen", testenv.StartBroker(t).Addr},
 	} {
 		streamgauge(t, "run", c[0], c[1]).failedWith(t, c[0], c[1])
@@ -70,8 +70,8 @@ func TestMistakesInTheConfigFile(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
 		"site: a\nwindw: 5s":           `line 2: unknown setting "windw"`,
-		"mqtt:\n  url: tcp://a":        `line 1: unknown setting "mqtt"`,
-		"mqtt-url: a\nmqtt_url: b":     "line 2: mqtt-url is set twice",
+		"mqtt:\n  topic: a":            `line 1: unknown setting "mqtt"`,
+		"mqtt-topic: a\nmqtt_topic: b": "line 2: mqtt-topic is set twice",
 		"window=5s":                    "expected lines such as",
 		"site: [a, b]":                 "--site: line 1 of the config file: expected one value",
 		"site: a\n---\nsite: b":        "more than one document",
