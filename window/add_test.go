@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
 )
 
 func TestSampleBecomesAKeyWithATTLAndAHashField(t *testing.T) {
@@ -180,4 +182,22 @@ func TestWrongSettingsAreNamedWithTheirValue(t *testing.T) {
 		require.Error(t, err, want)
 		require.True(t, strings.HasPrefix(err.Error(), want), err)
 	}
+}
+
+func TestServerIsNotJudgedWhileItLoads(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	s.add(seconds(0, 2000)...)
+	require.NoError(t, s.rdb.BgRewriteAOF(ctx).Err())
+	testenv.Eventually(t, "the log is rewritten", func() bool { return strings.Contains(s.server.Output(), "AOF rewrite finished") })
+	s.server.Kill()
+	s.server.Args = append(s.server.Args, "--key-load-delay", "500", "--loading-process-events-interval-bytes", "1024")
+	s.server.Launch()
+	var server Server
+	testenv.Eventually(t, "Redis is inspected", func() bool {
+		var err error
+		server, err = Inspect(ctx, s.rdb, s.cfg.Namespace)
+		return err == nil
+	})
+	require.Empty(t, server.Caution())
 }

@@ -33,6 +33,10 @@ func Inspect(ctx context.Context, rdb redis.UniversalClient, namespace string) (
 	if err := info.Err(); err != nil {
 		return Server{}, err
 	}
+	// Until its log is loaded, Redis says that it keeps none.
+	if info.Item("Persistence", "loading") == "1" {
+		return Server{}, errors.New("it is still loading its data")
+	}
 	server := Server{
 		Version:        info.Item("Server", "redis_version"),
 		EvictionPolicy: info.Item("Memory", "maxmemory_policy"),
