@@ -1,7 +1,8 @@
 GO ?= go
 # The race detector needs a C compiler.
 RACE := $(shell command -v "$$($(GO) env CC)" >/dev/null 2>&1 && [ "$$($(GO) env CGO_ENABLED)" = 1 ] && echo -race)
-TEST := $(GO) test $(RACE) -count=1 -parallel 6
+# The linter runs vet, which here would go through every dependency once more.
+TEST := $(GO) test $(RACE) -vet=off -count=1 -parallel 6
 LINT_VERSION := 2.12.2
 LINT_HOME := $(CURDIR)/.build/golangci-lint-$(LINT_VERSION)
 LINT := "$(LINT_HOME)/bin/golangci-lint"
