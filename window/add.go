@@ -16,7 +16,7 @@ import (
 var ErrFull = errors.New("no room in Redis: it has reached maxmemory")
 
 // Add stores samples in one transaction: for each, a key that expires, a field in its stream's hash,
-// an entry in its window's index, and a deadline for the window unless it has one.
+// a deadline for its window unless that has one and, unless it is live, an entry in the window's index.
 //
 // After an error the samples may or may not be stored: add the same slice again. The outcomes are
 // valid until the next call, and calls must not overlap.
@@ -43,17 +43,21 @@ type adder struct {
 
 // entry is a sample on its way into Redis.
 type entry struct {
-	position      int
-	stream        *tracked
-	id            sampleID
-	member, index string
-	mayRepeat     bool
+	position int
+	stream   *tracked
+	id       sampleID
+	member   string
+	// live is the window's live entry in the due set, or empty if the sample goes in the index.
+	// Then besides is how many live samples the window has.
+	live             string
+	besides          int
+	first, mayRepeat bool
 
 	key, field, value, lostRate string
 	set                         *redis.BoolCmd
-	// appended is set on the last of a run of samples that share an APPEND.
+	// appended is set on the last of a run of samples that share an APPEND, and run is its bytes.
 	appended *redis.IntCmd
-	run      string
+	run      int64
 }
 
 func (a *adder) init(s *Store) {
@@ -75,6 +79,7 @@ func (a *adder) add(ctx context.Context, samples []Sample) error {
 	deadline := presence.now + a.cfg.ttl()
 	oldest := a.admit(samples, &presence, deadline)
 	if err := a.markReported(ctx, samples); err != nil {
+		a.undo(&presence)
 		return fmt.Errorf("look up repeats: %w", err)
 	}
 
@@ -82,7 +87,7 @@ func (a *adder) add(ctx context.Context, samples []Sample) error {
 	opened := a.queue(ctx, tx, samples, deadline)
 	presence.queue(ctx, tx, a.keys)
 	if commands, err := tx.Exec(ctx); err != nil {
-		presence.undo()
+		a.undo(&presence)
 		return a.explain(ctx, err, commands)
 	}
 	a.hold.stored(oldest)
@@ -90,6 +95,16 @@ func (a *adder) add(ctx context.Context, samples []Sample) error {
 		return a.distrust(ctx, begun, deadline)
 	}
 	return nil
+}
+
+// undo keeps a failed commit from counting toward a limit, and from seeming to have told Redis anything.
+func (a *adder) undo(presence *presence) {
+	presence.undo()
+	for i := range a.entries {
+		if e := &a.entries[i]; e.live != "" {
+			e.stream.liveCount = max(e.stream.liveCount-1, 0)
+		}
+	}
 }
 
 // admit dates the samples, applies the limits, and returns the age of the oldest that it lets in.
@@ -112,12 +127,13 @@ func (a *adder) admit(samples []Sample, presence *presence, deadline int64) (old
 			continue
 		}
 		datedAt, restamped := sample.DatedAt()
-		t.enter(a.keys, bounds{datedAt - datedAt%length, length})
-		if _, full := a.full[t.member]; full {
+		first := t.enter(bounds{datedAt - datedAt%length, length}, presence.now, deadline)
+		if _, full := a.full[t.member()]; full {
 			a.outcomes[i] = WindowFull
 			continue
 		}
-		e := entry{position: i, stream: t, id: sampleID(sample.Timestamp), member: t.member, index: t.index}
+		e := entry{position: i, stream: t, id: sampleID(sample.Timestamp), member: t.member(), first: first}
+		age := sample.Arrived - sample.Timestamp
 		if sample.Timestamp >= clockSetAfter {
 			e.mayRepeat = t.mayRepeat(e.id, restamped, presence.now, deadline)
 		} else {
@@ -125,7 +141,12 @@ func (a *adder) admit(samples []Sample, presence *presence, deadline int64) (old
 				a.counter++
 				sample.serial = serialID(sample.Arrived, a.counter)
 			}
-			e.id = sample.serial
+			e.id, age = sample.serial, 0
+		}
+		if t.live(&a.cfg, age) {
+			e.live = t.entry
+		} else if t.liveStart == t.window.start {
+			e.besides = t.liveCount
 		}
 		a.entries = append(a.entries, e)
 		oldest = max(oldest, time.Duration(presence.at.UnixMilli()-datedAt)*time.Millisecond)
@@ -184,21 +205,20 @@ func getAll(ctx context.Context, rdb redis.UniversalClient, keys []string) ([]st
 	return texts, err
 }
 
-// queue returns the command that counts the windows that had no deadline.
+// queue returns the command that counts the indexed windows that had no deadline.
 func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample, deadline int64) *redis.IntCmd {
 	// Arguments point into the entries, because a string would be copied to the heap on its way in.
 	expires := strconv.FormatInt(deadline, 10)
 	// The deadline is always sent: another gateway may have closed the window a moment ago.
-	deadlines := append(make([]any, 0, 3+2*len(a.entries)), "zadd", a.keys.due(), "nx")
+	live := append(make([]any, 0, 3+2*len(a.entries)), "zadd", a.keys.due(), "nx")
+	var indexed []redis.Z
 	// Samples that follow each other in one window share an APPEND.
 	var last *entry
 	var ids []byte
 	endRun := func() {
 		if last != nil {
-			last.run, ids = string(ids), ids[:0]
-			last.appended = redis.NewIntCmd(ctx, "append", &last.index, &last.run)
-			_ = tx.Process(ctx, last.appended)
-			deadlines = append(deadlines, &expires, &last.member)
+			last.appended, last.run = tx.Append(ctx, a.keys.index(last.member), string(ids)), int64(len(ids))
+			indexed, ids = append(indexed, redis.Z{Score: float64(deadline), Member: &last.member}), ids[:0]
 		}
 	}
 	for i := range a.entries {
@@ -206,34 +226,46 @@ func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample,
 		if a.outcomes[e.position] != Stored {
 			continue
 		}
-		if last != nil && last.member != e.member {
-			endRun()
-		}
 		e.key, e.field = a.keys.sample(e.stream.name, e.id)
-		e.value, e.lostRate = formatRecord(&samples[e.position])
+		e.value, e.lostRate = formatRecord(&samples[e.position], a.cfg.Window.Milliseconds())
 		e.set = redis.NewBoolCmd(ctx, "hsetnx", &e.stream.hash, &e.field, &e.value)
 		// NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
 		_ = tx.BatchProcess(ctx, redis.NewBoolCmd(ctx, "set", &e.key, &e.lostRate, "pxat", &expires, "nx"), e.set)
+		if e.first {
+			a.firsts.add(e.key, deadline, 2*len(a.streams)+duePage)
+		}
+		if e.live != "" {
+			live = append(live, &expires, &e.live)
+			continue
+		}
+		if last != nil && last.member != e.member {
+			endRun()
+		}
 		last, ids = e, appendID(ids, e.id)
+	}
+	if len(live) > 3 {
+		tx.Do(ctx, live...)
 	}
 	if endRun(); last == nil {
 		return nil
 	}
-	opened := redis.NewIntCmd(ctx, deadlines...)
-	_ = tx.Process(ctx, opened)
-	return opened
+	return tx.ZAddNX(ctx, a.keys.due(), indexed...)
 }
 
 // readReplies returns the windows whose index this commit has begun.
 func (a *adder) readReplies(now time.Time) (begun []string) {
-	for _, e := range a.entries {
+	for i := range a.entries {
+		e := &a.entries[i]
 		if e.set != nil && !e.set.Val() {
 			a.outcomes[e.position] = Duplicate
 		}
-		if e.appended != nil && e.appended.Val()/idSize >= int64(a.cfg.MaxWindowSamples) {
+		if e.appended == nil {
+			continue
+		}
+		if e.appended.Val()/idSize+int64(e.besides) >= int64(a.cfg.MaxWindowSamples) {
 			a.full[e.member] = now.Add(a.cfg.Window + a.cfg.Grace)
 		}
-		if e.appended != nil && e.appended.Val() == int64(len(e.run)) {
+		if e.appended.Val() == e.run {
 			begun = append(begun, e.member)
 		}
 	}
@@ -249,7 +281,7 @@ func (a *adder) explain(ctx context.Context, err error, commands []redis.Cmder) 
 		if isWrongType(command.Err()) {
 			suspects := []typedKey{{a.keys.due(), "zset"}, {a.keys.heard(), "zset"}, {a.keys.silent(), "zset"}, {a.keys.clocks(), "hash"}}
 			for _, e := range a.entries {
-				suspects = append(suspects, typedKey{e.stream.hash, "hash"}, typedKey{e.index, "string"})
+				suspects = append(suspects, typedKey{e.stream.hash, "hash"}, typedKey{a.keys.index(e.member), "string"})
 			}
 			return a.mend(ctx, command.Err(), suspects...)
 		}

@@ -22,7 +22,7 @@ func TestSampleBecomesAKeyWithATTLAndAHashField(t *testing.T) {
 	const stream = "a%3Ab:%E4%B8%9C%201"
 	require.Equal(t, "2.5", s.rdb.Get(ctx, "{streamgauge}:s:"+stream+":1772403000000").Val())
 	require.InDelta(t, 65, s.rdb.TTL(ctx, "{streamgauge}:s:"+stream+":1772403000000").Val().Seconds(), 20)
-	require.Equal(t, map[string]string{"1772403000000": "2.5|u%7C1"}, s.rdb.HGetAll(ctx, "{streamgauge}:h:"+stream).Val())
+	require.Equal(t, map[string]string{"1772403000000": "2.5|60000|u%7C1"}, s.rdb.HGetAll(ctx, "{streamgauge}:h:"+stream).Val())
 	require.Equal(t, []string{stream + ":1772403000000:60000"}, s.rdb.ZRange(ctx, "{streamgauge}:due", 0, -1).Val())
 }
 

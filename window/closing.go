@@ -3,8 +3,6 @@ package window
 import (
 	"context"
 	"slices"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // closing is one batch of windows on its way through claim, read and commit.
@@ -32,10 +30,10 @@ type closingStream struct {
 type closingWindow struct {
 	dueWindow
 	indexSize int
-	// ids are sorted and distinct, and fields are their names. A value is empty if its field is gone.
-	ids            []sampleID
-	fields, values []string
-	hasResult      bool
+	// search is set if the index does not name all the window's samples.
+	search    bool
+	samples   []stored
+	hasResult bool
 }
 
 // close closes a first part of windows, and returns how long that part is.
@@ -72,6 +70,7 @@ func (c *closing) claim(ctx context.Context, windows []dueWindow) (int, error) {
 	args.number(lockTTL.Milliseconds())
 	args.number(c.claimedAt)
 	args.number(2 * max(c.samples, batchSamples) * idSize)
+	args.text(string(appendID(nil, searchMark)))
 	for _, w := range windows {
 		args.text(w.member)
 	}
@@ -99,93 +98,20 @@ func (c *closing) claim(ctx context.Context, windows []dueWindow) (int, error) {
 			}
 			byName[w.stream], c.streams = stream, append(c.streams, stream)
 		}
-		window := &closingWindow{dueWindow: w, indexSize: len(index)}
-		window.list(parseIndex(index))
-		stream.windows = append(stream.windows, window)
+		if !slices.ContainsFunc(stream.windows, func(other *closingWindow) bool { return other.bounds == w.bounds }) {
+			stream.windows = append(stream.windows, newClosingWindow(w, index))
+		}
 	}
 	return len(reply) / 3, nil
 }
 
-func (w *closingWindow) list(ids []sampleID) {
-	slices.Sort(ids)
-	w.ids = slices.Compact(ids)
-	w.fields, w.values = make([]string, len(w.ids)), make([]string, len(w.ids))
-	for i, id := range w.ids {
-		w.fields[i] = id.field()
-	}
-}
-
-// read fetches each window's samples from its stream's hash, and the past where it matters.
-func (c *closing) read(ctx context.Context) error {
-	reads := c.rdb.Pipeline()
-	samples := map[*closingWindow]*redis.SliceCmd{}
-	pasts := map[*closingStream]*redis.SliceCmd{}
-	for _, s := range c.streams {
-		for _, w := range s.windows {
-			if len(w.fields) > 0 {
-				samples[w] = reads.HMGet(ctx, c.keys.hash(s.name), w.fields...)
-			}
-			// A damaged recent no longer says what the past holds.
-			if pasts[s] == nil && (len(s.notes) > 0 || s.memory.needsPast(w.bounds, w.ids)) {
-				pasts[s] = reads.MGet(ctx, c.keys.past(s.name))
-			}
+func newClosingWindow(due dueWindow, index string) *closingWindow {
+	w, ids := &closingWindow{dueWindow: due, indexSize: len(index)}, parseIndex(index)
+	if w.search = len(ids) == 0 || len(index)%idSize != 0 || slices.Contains(ids, searchMark); !w.search {
+		w.samples = make([]stored, len(ids))
+		for i, id := range ids {
+			w.samples[i] = stored{id: id, field: id.field()}
 		}
 	}
-	if _, err := reads.Exec(ctx); err != nil {
-		return err
-	}
-	for s, read := range pasts {
-		past, _ := read.Val()[0].(string)
-		s.loadPast(c.keys, past)
-	}
-	for _, s := range c.streams {
-		for _, w := range s.windows {
-			if read := samples[w]; read != nil {
-				for i, value := range read.Val() {
-					w.values[i], _ = value.(string)
-				}
-			}
-			if len(w.ids) == 0 || w.indexSize%idSize != 0 || slices.Contains(w.values, "") {
-				if err := c.search(ctx, s, w); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// search finds a window's samples by reading the whole hash, when its index names some that are not
-// there. Mostly those are repeats of samples just counted, but the index may also be damaged.
-func (c *closing) search(ctx context.Context, s *closingStream, w *closingWindow) error {
-	all, err := c.rdb.HGetAll(ctx, c.keys.hash(s.name)).Result()
-	if err != nil {
-		return err
-	}
-	ids := slices.DeleteFunc(w.ids, func(id sampleID) bool { _, there := all[id.field()]; return !there })
-	for field, value := range all {
-		if id, ok := parseField(field); ok {
-			if r, _ := parseRecord(id, value); w.holds(r.datedAt) {
-				ids = append(ids, id)
-			}
-		}
-	}
-	w.list(ids)
-	for i, field := range w.fields {
-		w.values[i] = all[field]
-	}
-	if s.memory.pastLoaded {
-		return nil
-	}
-	past, err := getAll(ctx, c.rdb, []string{c.keys.past(s.name)})
-	if err == nil {
-		s.loadPast(c.keys, past[0])
-	}
-	return err
-}
-
-func (s *closingStream) loadPast(keys keyspace, past string) {
-	if err := s.memory.unpackPast(past); err != nil {
-		s.notes = append(s.notes, damageNote(err, keys.past(s.name), "", past))
-	}
+	return w
 }

@@ -11,15 +11,16 @@ import (
 )
 
 func TestMeanIsNotAnInteger(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.add(sample(camera, t0, 0), sample(camera, t0+1000, 0), sample(camera, t0+59_999, 1), sample(camera, t0+60_000, 8))
-	results := s.closeAll()
-	require.Len(t, results, 2)
-	require.InDelta(t, 1.0/3, results[0].LostRate, 1e-9)
-	require.Equal(t, [3]int64{t0, t0 + 60_000, 60}, [3]int64{results[0].WindowStart, results[0].WindowEnd, int64(results[0].ExpectedCount)})
-	require.Equal(t, 8.0, results[1].LostRate)
-	s.requireTidy()
+	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+		s := newSite(t)
+		s.add(arriving(sample(camera, t0, 0), sample(camera, t0+1000, 0), sample(camera, t0+59_999, 1), sample(camera, t0+60_000, 8))...)
+		results := s.closeAll()
+		require.Len(t, results, 2)
+		require.InDelta(t, 1.0/3, results[0].LostRate, 1e-9)
+		require.Equal(t, [3]int64{t0, t0 + 60_000, 60}, [3]int64{results[0].WindowStart, results[0].WindowEnd, int64(results[0].ExpectedCount)})
+		require.Equal(t, 8.0, results[1].LostRate)
+		s.requireTidy()
+	})
 }
 
 func TestEmptyWindowIsNotReportedAsNoLoss(t *testing.T) {
@@ -77,44 +78,46 @@ func (s *site) begin(token string) *closing {
 }
 
 func TestSamplesThatArriveWhileTheirWindowClosesMakeALateResult(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.add(sample(camera, t0, 1), sample(camera, t0+1000, 3))
-	closing := s.begin("token")
-	s.add(sample(camera, t0+1000, 99), sample(camera, t0+2000, 7))
-	require.NoError(t, closing.commit(t.Context()))
-	first := one(t, s.takeResults())
+	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+		s := newSite(t)
+		s.add(arriving(sample(camera, t0, 1), sample(camera, t0+1000, 3))...)
+		closing := s.begin("token")
+		s.add(arriving(sample(camera, t0+1000, 99), sample(camera, t0+2000, 7))...)
+		require.NoError(t, closing.commit(t.Context()))
+		first := one(t, s.takeResults())
 
-	require.NoError(t, s.closeDue())
-	require.Empty(t, s.takeResults(), "the newcomer gets a full wait of its own")
-	second := one(t, s.closeAll())
-	require.Equal(t, []any{2, 2.0, false}, []any{first.SampleCount, first.LostRate, first.Late})
-	require.Equal(t, []any{1, 7.0, true, 60}, []any{second.SampleCount, second.LostRate, second.Late, second.ExpectedCount})
-	require.NotEqual(t, first.ID, second.ID)
-	s.requireTidy()
+		require.NoError(t, s.closeDue())
+		require.Empty(t, s.takeResults(), "the newcomer gets a full wait of its own")
+		second := one(t, s.closeAll())
+		require.Equal(t, []any{2, 2.0, false}, []any{first.SampleCount, first.LostRate, first.Late})
+		require.Equal(t, []any{1, 7.0, true, 60}, []any{second.SampleCount, second.LostRate, second.Late, second.ExpectedCount})
+		require.NotEqual(t, first.ID, second.ID)
+		s.requireTidy()
+	})
 }
 
 func TestWindowOutlastsABusyLockAndItsStaleHolderChangesNothing(t *testing.T) {
-	t.Parallel()
-	a, ctx := newSite(t), t.Context()
-	b := a.another()
-	a.add(seconds(0, 5)...)
-	paused := a.begin("paused")
-	ttl := a.rdb.PTTL(ctx, a.keys.lock(camera.name())).Val()
-	require.True(t, ttl > 0 && ttl < 15*time.Second, ttl)
+	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+		a, ctx := newSite(t), t.Context()
+		b := a.another()
+		a.add(arriving(seconds(0, 5)...)...)
+		paused := a.begin("paused")
+		ttl := a.rdb.PTTL(ctx, a.keys.lock(camera.name())).Val()
+		require.True(t, ttl > 0 && ttl < 15*time.Second, ttl)
 
-	b.ripen()
-	require.NoError(t, b.closeDue())
-	require.Empty(t, b.takeResults())
+		b.ripen()
+		require.NoError(t, b.closeDue())
+		require.Empty(t, b.takeResults())
 
-	a.rdb.Del(ctx, a.keys.lock(camera.name())) // It lapses.
-	taken := b.begin("successor")
-	require.NoError(t, paused.commit(ctx))
-	require.Empty(t, b.takeResults())
-	require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.name())).Val())
-	require.NoError(t, taken.commit(ctx))
-	require.Equal(t, 5, one(t, b.takeResults()).SampleCount)
-	a.requireTidy()
+		a.rdb.Del(ctx, a.keys.lock(camera.name())) // It lapses.
+		taken := b.begin("successor")
+		require.NoError(t, paused.commit(ctx))
+		require.Empty(t, b.takeResults())
+		require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.name())).Val())
+		require.NoError(t, taken.commit(ctx))
+		require.Equal(t, 5, one(t, b.takeResults()).SampleCount)
+		a.requireTidy()
+	})
 }
 
 func TestFiftyMinuteBacklogNewestFirstThenPartlyReplayed(t *testing.T) {
@@ -161,30 +164,45 @@ func TestMemoryOfRepeatsIsBoundedSmallAndKeepsWholeWindows(t *testing.T) {
 }
 
 func TestLargeWindowClosesWhole(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	samples := make([]Sample, 12_000)
-	for i := range samples {
-		samples[i] = sample(camera, t0+int64(i), float64(i%2))
-	}
-	s.add(samples...)
-	result := one(t, s.closeAll())
-	require.Equal(t, []any{12_000, 0.5}, []any{result.SampleCount, result.LostRate})
-	s.requireTidy()
+	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+		s := newSite(t)
+		samples := make([]Sample, 12_000)
+		for i := range samples {
+			samples[i] = sample(camera, t0+int64(i), float64(i%2))
+		}
+		s.add(arriving(samples...)...)
+		result := one(t, s.closeAll())
+		require.Equal(t, []any{12_000, 0.5}, []any{result.SampleCount, result.LostRate})
+		s.requireTidy()
+	})
 }
 
 func TestOpenWindowsKeepTheirBoundsWhenTheSettingChanges(t *testing.T) {
+	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+		before := newSite(t)
+		before.add(arriving(seconds(0, 25)...)...)
+		after := before.another(func(c *Config) { c.Window = 10 * time.Second })
+		after.add(arriving(seconds(25, 10)...)...)
+		var got [][3]int64
+		for _, r := range after.closeAll() {
+			got = append(got, [3]int64{r.WindowStart - t0, r.WindowEnd - t0, int64(r.SampleCount)})
+		}
+		require.ElementsMatch(t, [][3]int64{{0, 60_000, 25}, {20_000, 30_000, 5}, {30_000, 40_000, 5}}, got)
+		after.requireTidy()
+	})
+}
+
+func TestLiveSamplesAndABacklogMakeOneResultAWindow(t *testing.T) {
 	t.Parallel()
-	before := newSite(t)
-	before.add(seconds(0, 25)...)
-	after := before.another(func(c *Config) { c.Window = 10 * time.Second })
-	after.add(seconds(25, 10)...)
-	var got [][3]int64
-	for _, r := range after.closeAll() {
-		got = append(got, [3]int64{r.WindowStart - t0, r.WindowEnd - t0, int64(r.SampleCount)})
-	}
-	require.ElementsMatch(t, [][3]int64{{0, 60_000, 25}, {20_000, 30_000, 5}, {30_000, 40_000, 5}}, got)
-	after.requireTidy()
+	s, ctx := newSite(t), t.Context()
+	s.add(live(seconds(0, 10)...)...)
+	require.Empty(t, s.rdb.Keys(ctx, "*:w:*").Val(), "live samples need no index")
+	s.add(seconds(10, 3*scanPage)...)
+	s.add(live(seconds(3*scanPage+10, 50)...)...)
+	results := s.closeAll()
+	require.Len(t, results, 3*scanPage/60+1)
+	require.Equal(t, 3*scanPage+60, counted(results))
+	s.requireTidy()
 }
 
 // Two gateways add, repeat, begin, commit and lose locks in a random order.
@@ -209,9 +227,13 @@ func TestAnyInterleavingCountsEachSampleOnce(t *testing.T) {
 				s.rdb.Del(ctx, s.keys.lock(stream.name()))
 			default:
 				for range 8 {
-					second := random.Int64N(900)
+					second := int64(5*step) + random.Int64N(40) - random.Int64N(int64(5*step+1))*random.Int64N(2)
 					sent[second] = float64(second) / 10
-					s.add(sample(stream, t0+second*1000, sent[second]))
+					reading := sample(stream, t0+second*1000, sent[second])
+					if random.IntN(3) > 0 {
+						reading.Arrived = reading.Timestamp
+					}
+					s.add(reading)
 				}
 			}
 		}

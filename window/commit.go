@@ -2,7 +2,6 @@ package window
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"time"
 )
@@ -21,7 +20,7 @@ func (c *closing) commit(ctx context.Context) error {
 				items, w.hasResult = append(items, marshal(result)), true
 			}
 			members, sizes = append(members, w.member), append(sizes, strconv.Itoa(w.indexSize))
-			room += 8 + len(w.fields)
+			room += 8 + len(w.samples)
 		}
 		names, items = append(names, string(s.name)), append(items, s.notes...)
 	}
@@ -48,9 +47,9 @@ func (s *closingStream) addTo(args *arguments) {
 		past = string(s.memory.packPast())
 	}
 	args.text(string(s.memory.packRecent()), past)
-	fields := slices.Clip(s.windows[0].fields)
+	fields := s.windows[0].fields()
 	for _, w := range s.windows[1:] {
-		fields = append(fields, w.fields...)
+		fields = append(fields, w.fields()...)
 	}
 	args.counted(fields)
 }
@@ -73,19 +72,19 @@ func (c *closing) announce() {
 // result counts the window's samples that no result has counted yet, and remembers them.
 // It is nil if there are none.
 func (c *closing) result(s *closingStream, w *closingWindow) *Result {
-	unreported := s.memory.unreported(slices.Clone(w.ids))
+	unreported := s.memory.unreported(w.ids())
 	records, counted := make([]record, 0, len(unreported)), make([]sampleID, 0, len(unreported))
-	for i, id := range w.ids {
-		if len(unreported) == 0 || id != unreported[0] {
+	for _, sample := range w.samples {
+		if len(unreported) == 0 || sample.id != unreported[0] {
 			continue
 		}
 		unreported = unreported[1:]
-		r, err := parseRecord(id, w.values[i])
+		r, err := parseRecord(sample.id, sample.value)
 		if err != nil {
-			s.notes = append(s.notes, damageNote(err, c.keys.hash(s.name), w.fields[i], w.values[i]))
+			s.notes = append(s.notes, damageNote(err, c.keys.hash(s.name), sample.field, sample.value))
 			continue
 		}
-		records, counted = append(records, r), append(counted, id)
+		records, counted = append(records, r), append(counted, sample.id)
 	}
 	if len(records) == 0 {
 		return nil

@@ -59,11 +59,11 @@ func (s *Store) mend(ctx context.Context, err error, suspects ...typedKey) error
 }
 
 // distrust deals with new indexes of which some belong to windows that were open already, and so
-// have lost their first index. An id that no sample has makes closing search the hash.
+// have lost their first index.
 func (s *Store) distrust(ctx context.Context, members []string, deadline int64) error {
 	tx := s.rdb.TxPipeline()
 	for _, member := range members {
-		tx.Append(ctx, s.keys.index(member), string(appendID(nil, 0)))
+		tx.Append(ctx, s.keys.index(member), string(appendID(nil, searchMark)))
 		tx.ZAddNX(ctx, s.keys.due(), redis.Z{Score: float64(deadline), Member: member})
 	}
 	_, err := tx.Exec(ctx)

@@ -9,6 +9,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestDamagedLiveSampleIsNotedThoughNoIndexNamesIt(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	s.add(append(live(seconds(0, 2)...), Sample{Stream: camera, Arrived: t0})...)
+	for _, field := range s.rdb.HKeys(ctx, s.keys.hash(camera.name())).Val()[1:] {
+		s.rdb.HSet(ctx, s.keys.hash(camera.name()), field, "junk")
+	}
+	s.ripen()
+	require.NoError(t, s.closeDue())
+	items := s.take(s.Results)
+	require.Len(t, items, 3)
+	require.Equal(t, 1, counted(decodeAll[Result](t, items[:1])))
+	require.Contains(t, items[1]+items[2], "junk")
+	s.requireTidy()
+}
+
 func TestDamagedRecordIsNotedAndTheRestFlow(t *testing.T) {
 	t.Parallel()
 	const prefix, window = "{streamgauge}:", "cam:1:1772403060000:60000"

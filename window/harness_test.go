@@ -112,6 +112,25 @@ func seconds(from, n int) (samples []Sample) {
 	return samples
 }
 
+// live makes samples arrive as they are taken. Otherwise they come long after t0, as a backlog.
+func live(samples ...Sample) []Sample {
+	for i := range samples {
+		samples[i].Arrived = samples[i].Timestamp
+	}
+	return samples
+}
+
+// bothWays runs a test with samples that go in their window's index, and with ones that do not.
+func bothWays(t *testing.T, test func(t *testing.T, arriving func(...Sample) []Sample)) {
+	t.Parallel()
+	for name, arriving := range map[string]func(...Sample) []Sample{"live": live, "backlog": func(s ...Sample) []Sample { return s }} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, arriving)
+		})
+	}
+}
+
 func (s *site) add(samples ...Sample) []Outcome {
 	s.t.Helper()
 	outcomes, err := s.Add(s.t.Context(), samples)

@@ -76,6 +76,9 @@ func member(s streamName, b bounds) string {
 	return string(s) + ":" + strconv.FormatInt(b.start, 10) + ":" + strconv.FormatInt(b.length, 10)
 }
 
+// liveSuffix follows the member for the deadline of a window's live samples.
+const liveSuffix = ":live"
+
 func parseMember(text string) (streamName, bounds, error) {
 	if parts := strings.Split(text, ":"); len(parts) == 4 {
 		name := streamName(text[:len(parts[0])+1+len(parts[1])])

@@ -44,9 +44,9 @@ func TestFormatVersion1IsReadAsWritten(t *testing.T) {
 	const stored = "b0fb9bb79567c0e194b79567c0b4a3b7956702f403808b9cb79567c0a907060ad00f04475df9db"
 	require.Equal(t, stored, hex.EncodeToString(m.packRecent()))
 
-	r, err := parseRecord(serialID(t0, 7), "2.5|u%7C1|1772403000000|fps=25")
+	r, err := parseRecord(serialID(t0, 7), "2.5|60000|u%7C1|1772403000000|fps=25")
 	require.NoError(t, err)
 	require.Equal(t, []any{"1772403000000.7", 2.5, true, []Extra{{"fps", 25}}}, []any{r.id.field(), r.lostRate, r.restamped, r.extras})
 	require.Equal(t, []sampleID{t0}, parseIndex("\x00\x00\x01\x9c\xab\x73\x82\xc0"))
-	require.Equal(t, "2a48f5d8adbc7d51be9e73c63dab2a08", resultID("edge", camera, bounds{t0, 60_000}, []record{r}))
+	require.Equal(t, "37d133836a9a2dc841ca8f8851be4bbe", resultID("edge", camera, bounds{t0, 60_000}, []record{r}))
 }

@@ -18,6 +18,8 @@ const (
 	counterBits = 20
 	counterMask = 1<<counterBits - 1
 	idSize      = 8
+	// searchMark is no sample's id. In an index, it says that the window has samples that are not listed.
+	searchMark sampleID = 0
 )
 
 func serialID(arrived int64, counter uint32) sampleID {
@@ -42,10 +44,10 @@ func parseField(field string) (sampleID, bool) {
 		counter, _ := strconv.ParseUint(second, 10, 32)
 		id = serialID(ms, uint32(counter))
 	}
-	return id, id.field() == field
+	return id, string(id.appendField(make([]byte, 0, 24))) == field
 }
 
-// appendID adds to a window's index, which lists its samples in order of arrival, repeats included.
+// appendID adds to a window's index, which lists its samples that are not live, in order of arrival.
 func appendID(index []byte, id sampleID) []byte {
 	return binary.BigEndian.AppendUint64(index, uint64(id))
 }
@@ -58,12 +60,13 @@ func parseIndex(index string) []sampleID {
 	return ids
 }
 
-// record is a sample as its hash field holds it: "lostRate|unitId|arrival|name=value|…". Empty parts
-// at the end are left out, and arrival is empty unless the sample was dated on arrival.
+// record is a sample as its hash field holds it: "lostRate|length|unitId|arrival|name=value|…".
+// Empty parts at the end are left out, and arrival is empty unless the sample was dated on arrival.
 type record struct {
 	id        sampleID
 	text      string
 	lostRate  float64
+	length    int64  // of its window, which tells it from an overlapping one after Config.Window has changed
 	unit      string // still escaped
 	datedAt   int64
 	restamped bool
@@ -71,10 +74,11 @@ type record struct {
 }
 
 // formatRecord returns the field's value, and the lostRate with which it starts.
-func formatRecord(s *Sample) (text, lostRate string) {
+func formatRecord(s *Sample, length int64) (text, lostRate string) {
 	// Abs turns -0 into 0.
 	b := strconv.AppendFloat(make([]byte, 0, 64), math.Abs(s.LostRate), 'g', -1, 64)
 	rateLength := len(b)
+	b = strconv.AppendInt(append(b, '|'), length, 10)
 	b = append(append(append(b, '|'), escape(s.UnitID)...), '|')
 	if arrived, restamped := s.DatedAt(); restamped {
 		b = strconv.AppendInt(b, arrived, 10)
@@ -89,13 +93,20 @@ func formatRecord(s *Sample) (text, lostRate string) {
 
 func parseRecord(id sampleID, text string) (record, error) {
 	r := record{id: id, text: text, datedAt: int64(id)}
+	if id < 0 {
+		r.datedAt = int64(-id >> counterBits) // So that a damaged one has a window too.
+	}
 	rate, rest, _ := strings.Cut(text, "|")
+	length, rest, _ := strings.Cut(rest, "|")
 	r.unit, rest, _ = strings.Cut(rest, "|")
 	arrival, extras, hasExtras := strings.Cut(rest, "|")
 
 	var err error
 	if r.lostRate, err = strconv.ParseFloat(rate, 64); err != nil || !(r.lostRate >= 0 && r.lostRate <= 100) {
 		return r, errors.New("its lostRate is not a percentage")
+	}
+	if r.length, err = strconv.ParseInt(length, 10, 64); err != nil {
+		return r, errors.New("its window's length is not a number")
 	}
 	if r.restamped = arrival != ""; r.restamped {
 		if r.datedAt, err = strconv.ParseInt(arrival, 10, 64); err != nil {

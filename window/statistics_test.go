@@ -15,7 +15,7 @@ import (
 func summariseSamples(t *testing.T, cfg Config, samples []Sample) Result {
 	var records []record
 	for i := range samples {
-		text, _ := formatRecord(&samples[i])
+		text, _ := formatRecord(&samples[i], 60_000)
 		r, err := parseRecord(sampleID(samples[i].Timestamp), text)
 		require.NoError(t, err)
 		records = append(records, r)

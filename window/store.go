@@ -29,6 +29,7 @@ type Store struct {
 	clock   clock
 	hold    hold
 	expired expiredStreams
+	firsts  firstKeys
 	adder   adder
 
 	// server is the latest look at Redis, and nil until Open has accepted it.

@@ -3,7 +3,9 @@ package window
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,11 +16,7 @@ const sweeperPatience = time.Second
 
 // sweeper makes Redis send expiry events on time. Left alone, Redis notices an expired key only
 // when it happens to sample it, which among many keys takes up to a minute.
-type sweeper struct {
-	*Store
-	// touched is the time up to which due windows have been touched.
-	touched int64
-}
+type sweeper struct{ *Store }
 
 func (s *sweeper) step(ctx context.Context) error {
 	if err := s.syncClock(ctx); err != nil {
@@ -30,40 +28,13 @@ func (s *sweeper) step(ctx context.Context) error {
 			return err
 		}
 	}
-	// A key expires once its time has passed, not at it. Older windows need no event any more.
-	until := s.clock.now() - 1
-	from := max(s.touched+1, until-sweeperPatience.Milliseconds())
-	s.touched = until
-	return s.touch(ctx, from, until)
-}
-
-// touch reads the first key of each window with a deadline in a range, which makes Redis expire it.
-func (s *sweeper) touch(ctx context.Context, from, until int64) error {
-	for offset := 0; ; offset += duePage {
-		windows, more, err := s.dueBetween(ctx, from, until, offset)
-		if err != nil || len(windows) == 0 {
-			return err
-		}
-		reads := s.rdb.Pipeline()
-		firsts := make([]*redis.StringCmd, len(windows))
-		for i, w := range windows {
-			firsts[i] = reads.GetRange(ctx, s.keys.index(w.member), 0, idSize-1)
-		}
-		// A damaged index is left for closing to mend.
-		if _, err := reads.Exec(ctx); err != nil && !isWrongType(err) {
-			return err
-		}
-		keys := []string{s.keys.due()}
-		for i, w := range windows {
-			for _, id := range parseIndex(firsts[i].Val()) {
-				key, _ := s.keys.sample(w.stream, id)
-				keys = append(keys, key)
-			}
-		}
-		if err := s.rdb.Exists(ctx, keys...).Err(); err != nil || !more {
+	// Reading a key makes Redis expire it.
+	for keys := range slices.Chunk(s.firsts.take(s.clock.now(), s.cfg.ttl()), duePage) {
+		if err := s.rdb.Exists(ctx, keys...).Err(); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // pullInDeadlines keeps windows from waiting for a clock that was set back.
@@ -78,7 +49,7 @@ func (s *sweeper) pullInDeadlines(ctx context.Context) error {
 		var pulled []redis.Z
 		for _, w := range windows {
 			if latest := now + w.length + s.cfg.Grace.Milliseconds(); w.deadline > latest+slack {
-				pulled = append(pulled, redis.Z{Score: float64(latest), Member: w.member})
+				pulled = append(pulled, redis.Z{Score: float64(latest), Member: w.entry})
 			} else {
 				offset++
 			}
@@ -96,9 +67,10 @@ func (s *sweeper) pullInDeadlines(ctx context.Context) error {
 // dueWindow is an open window and its deadline in Redis's time.
 type dueWindow struct {
 	bounds
-	stream   streamName
-	member   string
-	deadline int64
+	stream streamName
+	// entry is its name in the due set: the member, perhaps with liveSuffix.
+	member, entry string
+	deadline      int64
 }
 
 const duePage = 512
@@ -113,7 +85,8 @@ func (s *Store) dueBetween(ctx context.Context, from, until int64, offset int) (
 	}
 	windows = make([]dueWindow, 0, len(page))
 	for _, z := range page {
-		w := dueWindow{member: memberText(z), deadline: int64(z.Score)}
+		w := dueWindow{entry: memberText(z), deadline: int64(z.Score)}
+		w.member = strings.TrimSuffix(w.entry, liveSuffix)
 		if w.stream, w.bounds, err = parseMember(w.member); err == nil {
 			windows = append(windows, w)
 		} else if err := s.parkMember(ctx, s.keys.due(), z, err); err != nil {

@@ -12,9 +12,13 @@ type tracked struct {
 	name streamName
 	hash string
 
-	// The window of the latest sample, and its names.
-	window        bounds
-	member, index string
+	// The window of the latest sample, its live entry in the due set, and when its first key expires.
+	window  bounds
+	entry   string
+	expires int64
+	// liveCount is how many live samples the window at liveStart has had.
+	liveStart int64
+	liveCount int
 
 	// newest and newestAhead are the latest timestamps seen that date a sample, and that are too far
 	// ahead to. They say nothing until known is set.
@@ -58,11 +62,31 @@ func (a *adder) track(stream Stream, now time.Time) *tracked {
 	return t
 }
 
-func (t *tracked) enter(keys keyspace, b bounds) {
-	if t.window != b {
-		t.window, t.member = b, member(t.name, b)
-		t.index = keys.index(t.member)
+// enter reports whether a sample whose key expires at deadline seems to open its window.
+func (t *tracked) enter(b bounds, now, deadline int64) (first bool) {
+	if first = t.window != b || now > t.expires || t.expires > deadline; first {
+		t.window, t.entry, t.expires = b, member(t.name, b)+liveSuffix, deadline
 	}
+	return first
+}
+
+func (t *tracked) member() string { return t.entry[:len(t.entry)-len(liveSuffix)] }
+
+// live reports whether a sample of the current window can do without an index, which would add a
+// quarter to its cost. Closing then goes through the stream's whole hash, which is cheap only
+// while that happens about once a window and the hash holds little more.
+func (t *tracked) live(cfg *Config, age int64) bool {
+	if max(age, -age) > 2*t.window.length || t.window.start < t.liveStart || cfg.Grace > 5*cfg.Window {
+		return false
+	}
+	if t.window.start > t.liveStart {
+		t.liveStart, t.liveCount = t.window.start, 0
+	}
+	if t.liveCount >= min(max(256, 2*int(cfg.Window/cfg.SampleInterval)), cfg.MaxWindowSamples-1) {
+		return false
+	}
+	t.liveCount++
+	return true
 }
 
 // mayRepeat notes a timestamp of the current window, and reports whether it may have been counted

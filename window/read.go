@@ -1,0 +1,149 @@
+package window
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// stored is a sample as closing reads it. The value is empty if the field is gone.
+type stored struct {
+	id           sampleID
+	field, value string
+}
+
+// scanPage bounds what one reply brings of a large hash.
+const scanPage = 2000
+
+// read fetches each window's samples from its stream's hash, and the past where it matters.
+func (c *closing) read(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{c.readIndexed, c.search, c.readPasts} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readIndexed reads only the fields that each index names, so that a long backlog closes in linear time.
+func (c *closing) readIndexed(ctx context.Context) error {
+	reads := c.rdb.Pipeline()
+	replies := map[*closingWindow]*redis.SliceCmd{}
+	for _, s := range c.streams {
+		for _, w := range s.windows {
+			if !w.search {
+				replies[w] = reads.HMGet(ctx, c.keys.hash(s.name), w.fields()...)
+			}
+		}
+	}
+	if _, err := reads.Exec(ctx); err != nil {
+		return err
+	}
+	for w, reply := range replies {
+		for i, value := range reply.Val() {
+			w.samples[i].value, _ = value.(string)
+			// Mostly a missing one is the repeat of a sample just counted, but the index may also be damaged.
+			w.search = w.search || w.samples[i].value == ""
+		}
+		w.samples = slices.DeleteFunc(w.samples, func(s stored) bool { return s.value == "" })
+	}
+	return nil
+}
+
+// search goes through the whole hash for the windows that their index does not describe.
+func (c *closing) search(ctx context.Context) error {
+	type scan struct {
+		*closingStream
+		cursor uint64
+		reply  *redis.ScanCmd
+	}
+	var scans []scan
+	for _, s := range c.streams {
+		if slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return w.search }) {
+			scans = append(scans, scan{closingStream: s})
+		}
+	}
+	for len(scans) > 0 {
+		reads := c.rdb.Pipeline()
+		for i, s := range scans {
+			scans[i].reply = reads.HScan(ctx, c.keys.hash(s.name), s.cursor, "", scanPage)
+		}
+		if _, err := reads.Exec(ctx); err != nil {
+			return err
+		}
+		for i, s := range scans {
+			var page []string
+			page, scans[i].cursor = s.reply.Val()
+			s.sortOut(page)
+		}
+		scans = slices.DeleteFunc(scans, func(s scan) bool { return s.cursor == 0 })
+	}
+	for _, s := range c.streams {
+		for _, w := range s.windows {
+			w.tidy()
+		}
+	}
+	return nil
+}
+
+// sortOut gives each sample in a list of fields and values to its window, if that is being searched for.
+func (s *closingStream) sortOut(page []string) {
+	for i := 0; i+1 < len(page); i += 2 {
+		id, ok := parseField(page[i])
+		if !ok {
+			continue
+		}
+		r, err := parseRecord(id, page[i+1])
+		for _, w := range s.windows {
+			if w.search && w.holds(r.datedAt) && (r.length == w.length || err != nil) {
+				w.samples = append(slices.Grow(w.samples, (len(page)-i)/2), stored{id, page[i], page[i+1]})
+				break
+			}
+		}
+	}
+}
+
+// tidy makes the samples sorted and distinct.
+func (w *closingWindow) tidy() {
+	slices.SortFunc(w.samples, func(a, b stored) int { return cmp.Compare(a.id, b.id) })
+	w.samples = slices.CompactFunc(w.samples, func(a, b stored) bool { return a.id == b.id })
+}
+
+func (w *closingWindow) ids() []sampleID {
+	ids := make([]sampleID, len(w.samples))
+	for i, s := range w.samples {
+		ids[i] = s.id
+	}
+	return ids
+}
+
+func (w *closingWindow) fields() []string {
+	fields := make([]string, len(w.samples))
+	for i, s := range w.samples {
+		fields[i] = s.field
+	}
+	return fields
+}
+
+func (c *closing) readPasts(ctx context.Context) error {
+	var streams []*closingStream
+	var keys []string
+	for _, s := range c.streams {
+		// A damaged recent no longer says what the past holds.
+		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.memory.needsPast(w.bounds, w.ids()) }) {
+			streams, keys = append(streams, s), append(keys, c.keys.past(s.name))
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	pasts, err := getAll(ctx, c.rdb, keys)
+	for i, past := range pasts {
+		if err := streams[i].memory.unpackPast(past); err != nil {
+			streams[i].notes = append(streams[i].notes, damageNote(err, keys[i], "", past))
+		}
+	}
+	return err
+}
