@@ -74,7 +74,7 @@ func StartRedisCluster(t TB, key string) *RedisGroup {
 	awaitReplication(t, g.Nodes[3])
 	for _, client := range clients {
 		Eventually(t, "every node knows the replica", func() bool {
-			return len(client.ClusterSlaves(ctx, holder).Val()) == 1
+			return strings.Contains(client.ClusterNodes(ctx).Val(), "slave "+holder)
 		})
 	}
 	g.URL = "redis://" + g.Nodes[0].Addr + "?addr=" + g.Nodes[1].Addr + "&addr=" + g.Nodes[2].Addr

@@ -110,7 +110,7 @@ func (s *Store) appendStates(ctx context.Context, states []StreamState, page []r
 		if err != nil {
 			continue // The watch for silence parks it.
 		}
-		m, _ := unpackRecent(recents[i]) // Closing parks a damaged one.
+		m := unseal(recents[i]).head() // A damaged one reads as empty. Closing parks it.
 		state := StreamState{Stream: stream, Silent: silent, LastSeen: int64(page[i].Score), LastWindowEnd: m.trendEnd}
 		state.Recent = make([]float32, len(m.trend))
 		for j, hundredths := range m.trend {

@@ -11,7 +11,7 @@ import (
 var errUnpack = errors.New("its checksum or layout is wrong")
 
 func (m *memory) packRecent() []byte {
-	b := appendVarints(make([]byte, 0, 2*spillAt), int64(m.pastNewestID), m.pastNewestStart, m.trendEnd, int64(len(m.trend)))
+	b := appendVarints(make([]byte, 0, 128+m.recentWeight()), int64(m.pastNewestID), m.pastNewestStart, m.trendEnd, int64(len(m.trend)))
 	for _, mean := range m.trend {
 		b = binary.AppendVarint(b, int64(mean))
 	}
@@ -26,11 +26,7 @@ func unpackRecent(text string) (memory, error) {
 		return memory{}, nil
 	}
 	u := unseal(text)
-	m := memory{pastNewestID: sampleID(u.next()), pastNewestStart: u.next(), trendEnd: u.next()}
-	m.trend = make([]uint16, u.count())
-	for i := range m.trend {
-		m.trend[i] = uint16(u.next())
-	}
+	m := u.head()
 	if m.recent = u.windows(); u.failed {
 		return memory{}, errUnpack
 	}
@@ -108,6 +104,16 @@ func (u *unpacker) count() int {
 		return 0
 	}
 	return int(n)
+}
+
+// head reads what a recent key holds before its windows.
+func (u *unpacker) head() memory {
+	m := memory{pastNewestID: sampleID(u.next()), pastNewestStart: u.next(), trendEnd: u.next()}
+	m.trend = make([]uint16, u.count())
+	for i := range m.trend {
+		m.trend[i] = uint16(u.next())
+	}
+	return m
 }
 
 func (u *unpacker) windows() (windows []reported) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // The places in Decoder.fields and in values.
@@ -41,7 +42,8 @@ type step struct {
 	index int // -1 if the key is no index
 }
 
-var extraName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]{0,63}$`)
+// A counted repeat would make this take a megabyte.
+var extraName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`)
 
 func newFields(c Config) ([]field, error) {
 	flags := [firstExtra]string{"--device-path", "--channel-path", "--unit-path", "--lost-rate-path", "--timestamp-path"}
@@ -76,7 +78,7 @@ func parseExtra(text string, earlier []field) (field, error) {
 		pathText = name
 	}
 	switch {
-	case !extraName.MatchString(name):
+	case !extraName.MatchString(name) || utf8.RuneCountInString(name) > 64:
 		return field{}, errors.New("use NAME or NAME=PATH, where NAME is a letter followed by up to 63 letters, digits and _ . -")
 	case slices.ContainsFunc(earlier, func(f field) bool { return f.label == name }):
 		return field{}, errors.New("that name is given twice")

@@ -63,10 +63,10 @@ func (b *bench) report(name string, o outcome) outcome {
 }
 
 func (b *bench) rate(t testenv.TB) {
-	ours := b.highest(t, b.paced, 50_000)
+	ours := b.highest(t, b.paced, 45_000)
 	b.add("built-in broker: highest rate, samples/s", float64(ours))
 	if b.telegraf != "" {
-		peer := b.highest(t, b.peer, 25_000)
+		peer := b.highest(t, b.peer, 27_000)
 		b.add("Telegraf + Mosquitto: highest rate, samples/s", float64(peer))
 		b.add("built-in broker: highest rate over Telegraf + Mosquitto's", float64(ours)/float64(peer)).atLeast(2)
 	}
@@ -97,14 +97,14 @@ func (b *bench) highest(t testenv.TB, run func(testenv.TB, load) outcome, stream
 func (b *bench) publisher(t testenv.TB) {
 	l := b.standard()
 	l.connections, l.fsync = 1, ""
-	b.add("one publisher, default settings: longest wait for an ack, s", b.exact(t, l).lag.Seconds()).atMost(maxLag.Seconds())
+	b.add("one publisher, default settings: longest wait for an ack, s", b.exact(t, l).lag.Seconds()).atMost(keepingUp)
 }
 
 func (b *bench) connections(t testenv.TB) {
 	few, many := b.standard(), b.standard()
 	many.connections = many.streams
 	with, without := b.exact(t, many), b.exact(t, few)
-	b.add("10,000 connections: longest wait for an ack, s", with.lag.Seconds()).atMost(maxLag.Seconds())
+	b.add("10,000 connections: longest wait for an ack, s", with.lag.Seconds()).atMost(keepingUp)
 	b.add("10,000 connections: gateway + Redis CPU, µs a sample", with.cpu())
 	b.add("10,000 connections: KB a connection", (with.gateway.peak-without.gateway.peak)*(1<<20)/1000/float64(many.connections-few.connections)).atMost(40)
 }

@@ -16,8 +16,10 @@ const (
 	grace = 5 * time.Second
 	// warmUp comes before the measurement. It is longer than grace, so that the measurement ends after a close.
 	warmUp = 10 * time.Second
-	// maxLag is how far a system may fall behind the fleet and still be said to keep up.
-	maxLag = 2 * time.Second
+	// maxLag is how far a system may fall behind the fleet. Beyond it, windows could not stay whole.
+	maxLag = grace
+	// keepingUp, in seconds, is the longest wait for an acknowledgement from a gateway that keeps up.
+	keepingUp = 2
 )
 
 // load is one sample a second from each stream, and the servers that it goes through.
@@ -78,13 +80,14 @@ func (b *bench) paced(t testenv.TB, l load) (o outcome) {
 		if o = p.measure(gateway.Process, redis, broker); o.problem != nil {
 			return
 		}
-		p.finish()
-		boundary := p.start.Add(l.span() - p.behind).UnixMilli()
-		verdict := p.CheckBefore(&centre, boundary)
-		// Results that are merely slow must show as delay, not as loss.
-		for end := time.Now().Add(l.span()); verdict.Lost > 0 && time.Now().Before(end); verdict = p.CheckBefore(&centre, boundary) {
-			time.Sleep(2 * time.Second)
+		// The load goes on until the measured windows have closed, which must take less than a window.
+		boundary, end := p.start.Add(l.span()-p.behind).UnixMilli(), time.Now().Add(l.window)
+		closed := func() bool { return len(centre.Results()) >= l.streams*int(l.span()/l.window) || time.Now().After(end) }
+		if p.watch(&o, closed); o.problem != nil {
+			return
 		}
+		p.finish()
+		verdict := p.CheckBefore(&centre, boundary)
 		if o.lost, o.problem = verdict.Lost, verdict.Err(); verdict.Split > 0 {
 			o.problem = fmt.Errorf("%d windows were split", verdict.Split)
 		}
@@ -134,21 +137,24 @@ func background(t testenv.TB, f *fleet.Fleet) (wait func()) {
 	return func() { must(t, outcome()) }
 }
 
-// measure gives up as soon as acknowledgements fall behind.
 func (p *pacing) measure(gateway, redis, broker *testenv.Process) (o outcome) {
 	time.Sleep(time.Until(p.start.Add(warmUp)))
 	p.Lag()
 	before, meters := p.Acknowledged(), []meter{newMeter(p.t, gateway), newMeter(p.t, redis), newMeter(p.t, broker)}
-	for end := time.Now().Add(p.span()); time.Now().Before(end); {
-		time.Sleep(min(time.Second, time.Until(end)))
-		sent := int64(time.Since(p.start).Seconds() * float64(p.streams))
-		owed := time.Duration(sent-p.Acknowledged()) * time.Second / time.Duration(p.streams)
-		if o.lag = max(o.lag, p.Lag(), owed); o.lag > maxLag {
-			o.problem = fmt.Errorf("acknowledgements fell %v behind", o.lag.Round(time.Millisecond))
-			break
-		}
-	}
+	end := time.Now().Add(p.span())
+	p.watch(&o, func() bool { return time.Now().After(end) })
 	samples := p.Acknowledged() - before
 	o.gateway, o.redis, o.broker = meters[0].per(samples), meters[1].per(samples), meters[2].per(samples)
 	return o
+}
+
+// watch follows the lag until done, and gives up as soon as that is too long.
+func (p *pacing) watch(o *outcome, done func() bool) {
+	for ; !done() && o.problem == nil; time.Sleep(100 * time.Millisecond) {
+		sent := int64(time.Since(p.start).Seconds() * float64(p.streams))
+		owed := time.Duration(sent-p.Acknowledged()) * time.Second / time.Duration(p.streams)
+		if o.lag = max(o.lag, p.Lag(), owed); o.lag > maxLag {
+			o.problem = fmt.Errorf("acknowledgements fell %v behind after %v", o.lag.Round(time.Millisecond), time.Since(p.start).Round(time.Second))
+		}
+	}
 }

@@ -23,7 +23,7 @@ func (s *site) finish() Report {
 	s.awaitQuiet()
 	s.checkKeys()
 	must(s.t, s.subscriber.Err())
-	return Report{Verdict: s.fleet.Check(s.centre), Layout: s.layout.String(), Faults: s.injected, Redelivered: s.subscriber.Repeats()}
+	return Report{Verdict: s.fleet.Check(s.centre), Layout: s.String(), Faults: s.injected, Redelivered: s.subscriber.Repeats()}
 }
 
 // awaitQuiet waits until no window is open and no result waits. While the centre is short of the

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/gateway"
@@ -21,6 +22,10 @@ func (c *runCmd) Run(ctx context.Context, console Console) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	// Edge boxes are shorter of memory than of the little CPU that more frequent collections take.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70)
+	}
 	log := c.Logger(console.Err)
 	g, err := gateway.New(&c.Gateway, version(), log)
 	if err != nil {
