@@ -24,7 +24,7 @@ func (c *runCmd) Run(ctx context.Context, console Console) error {
 
 	// Edge boxes are shorter of memory than of the little CPU that more frequent collections take.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(70)
+		debug.SetGCPercent(50)
 	}
 	log := c.Logger(console.Err)
 	g, err := gateway.New(&c.Gateway, version(), log)
