@@ -1,0 +1,37 @@
+package ingest
+
+import (
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+)
+
+func TestHushedConnectionStillHearsASingleByte(t *testing.T) {
+	t.Parallel()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	defer listener.Close()
+	device, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	defer device.Close()
+	tcp, err := listener.AcceptTCP()
+	require.NoError(t, err)
+	defer tcp.Close()
+	require.NoError(t, tcp.SetReadDeadline(time.Now().Add(testenv.Patience)))
+
+	p := pacer{on: new(atomic.Bool)}
+	p.on.Store(true)
+	hear := func(after time.Duration) {
+		time.AfterFunc(after, func() { _, _ = device.Write([]byte{1}) })
+		n, err := p.read(tcp, make([]byte, 8))
+		require.NoError(t, err)
+		require.Equal(t, 1, n)
+	}
+	testenv.Eventually(t, "a busy connection is hushed", func() bool { hear(0); return p.hushed })
+	hear(10 * readTick)
+}
