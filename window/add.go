@@ -24,7 +24,18 @@ func (s *Store) Add(ctx context.Context, samples []Sample) ([]Outcome, error) {
 		s.hold.refuse()
 		return nil, err
 	}
+	if now := time.Now(); len(samples) > 0 && now.Sub(time.UnixMilli(samples[0].Arrived)) > slowCommit {
+		s.lastSlowCommit.Store(&now)
+	}
 	return s.adder.outcomes, nil
+}
+
+// slowCommit is how long after its arrival a sample is stored only if intake is falling behind.
+const slowCommit = 200 * time.Millisecond
+
+func (s *Store) intakeBehind() bool {
+	last := s.lastSlowCommit.Load()
+	return last != nil && time.Since(*last) < slowCommit
 }
 
 // adder is the state of Add.

@@ -3,7 +3,10 @@ package window
 import (
 	"context"
 	"crypto/rand"
+	"hash/maphash"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // closer picks the windows to close: those whose expiry event has come, and those that have waited
@@ -37,7 +40,7 @@ func (c *closer) step(ctx context.Context) error {
 				ready = append(ready, w)
 			}
 		}
-		busy, err := c.closeAll(ctx, ready)
+		busy, err := c.closeInLanes(ctx, ready)
 		if err != nil {
 			return err
 		}
@@ -50,7 +53,28 @@ func (c *closer) step(ctx context.Context) error {
 	return nil
 }
 
-// closeAll closes windows in batches, and returns how many are left because their stream is locked.
+var laneSeed = maphash.MakeSeed()
+
+// closeInLanes returns how many windows are left because their stream is locked. With two lanes,
+// Redis works for one while the gateway computes for the other.
+func (c *closer) closeInLanes(ctx context.Context, windows []dueWindow) (int, error) {
+	var lanes [2][]dueWindow
+	for _, w := range windows {
+		lane := &lanes[maphash.String(laneSeed, string(w.stream))%2]
+		*lane = append(*lane, w)
+	}
+	var busy [2]int
+	var running errgroup.Group
+	for i, lane := range lanes {
+		running.Go(func() (err error) {
+			busy[i], err = c.closeAll(ctx, lane)
+			return err
+		})
+	}
+	err := running.Wait()
+	return busy[0] + busy[1], err
+}
+
 func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, err error) {
 	for len(windows) > 0 {
 		if err := ctx.Err(); err != nil {
@@ -58,8 +82,8 @@ func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, e
 		}
 		// A batch waits for the disk and for intake's commits, so when those are slow only larger ones
 		// catch up. They double for each half second that the windows are overdue.
-		doublings := min(max(c.clock.now()-windows[0].deadline, 0)/500, 4)
-		b := &closing{Store: c.Store, token: rand.Text(), samples: batchSamples << doublings}
+		began, overdue := time.Now(), max(c.clock.now()-windows[0].deadline, 0)
+		b := &closing{Store: c.Store, token: rand.Text(), samples: batchSamples << min(overdue/500, 3)}
 		most := min(max(time.Duration(b.samples)*c.cfg.SampleInterval/c.cfg.Window, 8), duePage)
 		// A batch that has begun is finished, so that a shutdown leaves no locks behind.
 		claimed, err := b.close(context.WithoutCancel(ctx), windows[:min(len(windows), int(most))])
@@ -67,6 +91,11 @@ func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, e
 			return 0, err
 		}
 		windows, busy = windows[claimed:], busy+b.busy
+		// A slow acknowledgement can split windows, while a slow result is only slow. So intake goes
+		// first, until closing is a whole window behind.
+		if c.intakeBehind() && overdue < c.cfg.Window.Milliseconds() {
+			time.Sleep(min(2*time.Since(began), time.Second/2))
+		}
 	}
 	return busy, nil
 }

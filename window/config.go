@@ -33,7 +33,7 @@ type Config struct {
 	MaxWindowSamples int
 
 	Log zerolog.Logger
-	// OnClose, if set, is called for each result with how long after its deadline the window closed.
+	// OnClose, if set, is called, from any goroutine, for each result with how long after its deadline the window closed.
 	OnClose func(by Trigger, delay time.Duration)
 }
 

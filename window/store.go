@@ -33,8 +33,9 @@ type Store struct {
 	adder   adder
 
 	// server is the latest look at Redis, and nil until Open has accepted it.
-	server    atomic.Pointer[Server]
-	listening atomic.Bool
+	server         atomic.Pointer[Server]
+	listening      atomic.Bool
+	lastSlowCommit atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	problems map[string]error // by the name of the loop

@@ -63,7 +63,7 @@ func (b *bench) report(name string, o outcome) outcome {
 }
 
 func (b *bench) rate(t testenv.TB) {
-	ours := b.highest(t, b.paced, 45_000)
+	ours := b.highest(t, b.paced, 30_000)
 	b.add("built-in broker: highest rate, samples/s", float64(ours))
 	if b.telegraf != "" {
 		peer := b.highest(t, b.peer, 27_000)
