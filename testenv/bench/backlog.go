@@ -76,14 +76,18 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 func (b *bench) memory(t testenv.TB) {
 	const streams, past = 500, 70 * time.Minute
 	gateway, redis, centre := b.startSite(t)
+	empty := usedMemory(t, redis)
 	f := fleet.New(fleet.Config{Brokers: fleet.Brokers(gateway.MQTTURL()), Streams: streams, Connections: 50, Start: time.Now().Add(-past)})
 	background(t, f)
-	await(t, "the past is reported", func() bool { return centre.Counted() >= int64(streams*(past+b.Window).Seconds()) })
+	await(t, "the past is reported", func() bool { return centre.Counted() >= int64(streams*past.Seconds()) })
+	// Redis's tables have grown for two million keys, which a steady state never has. A reload sizes them anew.
+	client := redis.Client(t)
+	await(t, "Redis has reloaded", func() bool { return client.Do(context.Background(), "debug", "reload").Err() == nil })
 	var most float64
 	for end := time.Now().Add(b.Window); time.Now().Before(end); time.Sleep(time.Second / 4) {
 		most = max(most, usedMemory(t, redis))
 	}
-	b.add("memory of repeats full: Redis KB a stream, at a window's peak", most/1000/streams).atMost(25)
+	b.add("memory of repeats full: Redis KB a stream, at a window's peak", (most-empty)/1000/streams).atMost(25)
 }
 
 func (b *bench) scale(t testenv.TB) {

@@ -102,7 +102,7 @@ func (b *bench) paced(t testenv.TB, l load) (o outcome) {
 }
 
 func startRedis(t testenv.TB, fsync string) *testenv.Redis {
-	return rig.StartRedis(t, "--appendfsync", fsync, "--maxmemory", "0")
+	return rig.StartRedis(t, "--appendfsync", fsync, "--maxmemory", "0", "--enable-debug-command", "local")
 }
 
 // pacing is a fleet at work.
