@@ -16,6 +16,8 @@ type closing struct {
 	claimedAt int64
 	streams   []*closingStream
 	busy      int
+	// records is reused for each window's result.
+	records []record
 }
 
 // closingStream is a locked stream.

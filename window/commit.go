@@ -2,6 +2,7 @@ package window
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -47,11 +48,16 @@ func (s *closingStream) addTo(args *arguments) {
 		past = string(s.memory.packPast())
 	}
 	args.text(string(s.memory.packRecent()), past)
-	fields := s.windows[0].fields()
-	for _, w := range s.windows[1:] {
-		fields = append(fields, w.fields()...)
+	fields := 0
+	for _, w := range s.windows {
+		fields += len(w.samples)
 	}
-	args.counted(fields)
+	args.number(int64(fields))
+	for _, w := range s.windows {
+		for i := range w.samples {
+			args.text(w.samples[i].field)
+		}
+	}
 }
 
 func (c *closing) announce() {
@@ -73,7 +79,8 @@ func (c *closing) announce() {
 // It is nil if there are none.
 func (c *closing) result(s *closingStream, w *closingWindow) *Result {
 	unreported := s.memory.unreported(w.ids())
-	records, counted := make([]record, 0, len(unreported)), make([]sampleID, 0, len(unreported))
+	c.records = slices.Grow(c.records[:0], len(unreported))
+	records, counted := c.records, make([]sampleID, 0, len(unreported))
 	for _, sample := range w.samples {
 		if len(unreported) == 0 || sample.id != unreported[0] {
 			continue

@@ -69,5 +69,10 @@ func (a *arguments) counted(values []string) {
 }
 
 func (a arguments) run(ctx context.Context, rdb redis.UniversalClient, script *redis.Script, keys ...string) *redis.Cmd {
-	return script.Run(ctx, rdb, keys, []string(a))
+	// Pointers, because each string would be copied to the heap on its way in.
+	args := make([]any, len(a))
+	for i := range a {
+		args[i] = &a[i]
+	}
+	return script.Run(ctx, rdb, keys, args...)
 }

@@ -26,12 +26,12 @@ func (c *Config) summarise(stream Stream, b bounds, records []record) Result {
 		ExpectedCount: max(1, int(math.Round(float64(b.length)/1000/c.SampleInterval.Seconds()))),
 		Extras:        summariseExtras(records),
 	}
-	rates := make([]float64, len(records))
+	rates := make([]float64, 0, 128) // A fixed size stays on the stack.
 	var sum float64
 	var run int
 	var unit string
-	for i, record := range records {
-		rates[i] = record.lostRate
+	for _, record := range records {
+		rates = append(rates, record.lostRate)
 		sum += record.lostRate
 		unit = cmp.Or(record.unit, unit)
 		if record.restamped {
@@ -90,7 +90,7 @@ func tidyMean(mean, lowest, highest float64) float64 {
 }
 
 func resultID(site string, stream Stream, b bounds, records []record) string {
-	content := make([]byte, 0, 128+24*len(records))
+	content := make([]byte, 0, 4096)
 	content = append(content, escape(site)+":"+member(stream.name(), b)+"\n"...)
 	for _, record := range records {
 		content = binary.BigEndian.AppendUint64(content, uint64(record.id))

@@ -96,7 +96,7 @@ func (s *Store) open(ctx context.Context) error {
 	return nil
 }
 
-// tick is the pace of the sweeper, and so about the least time by which a window closes late.
+// tick is how often Redis is asked for its time, which also shows that it is there.
 const tick = 200 * time.Millisecond
 
 // reaching names the loop whose error says that Redis is away.
@@ -112,6 +112,7 @@ func (s *Store) Run(ctx context.Context) error {
 	defer listener.unsubscribe()
 
 	start(reaching, tick, nil, sweeper.step)
+	start("touching expired keys", tick/5, nil, sweeper.touch)
 	start("listening for expiry events", 2*time.Second, nil, listener.step)
 	start("closing windows", 2*tick, s.expired.wake, closer.step)
 	start("watching for silence", min(time.Second, s.cfg.SilentAfter/6), nil, s.watchSilence)

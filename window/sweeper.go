@@ -24,11 +24,13 @@ func (s *sweeper) step(ctx context.Context) error {
 	}
 	// The clock may have been set back during an outage, or be the reason for this unsteady spell.
 	if s.hold.sinceChange() < backlogWait {
-		if err := s.pullInDeadlines(ctx); err != nil {
-			return err
-		}
+		return s.pullInDeadlines(ctx)
 	}
-	// Reading a key makes Redis expire it.
+	return nil
+}
+
+// touch reads the first keys that are due, which makes Redis expire them.
+func (s *sweeper) touch(ctx context.Context) error {
 	for keys := range slices.Chunk(s.firsts.take(s.clock.now(), s.cfg.ttl()), duePage) {
 		if err := s.rdb.Exists(ctx, keys...).Err(); err != nil {
 			return err

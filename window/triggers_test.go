@@ -74,7 +74,7 @@ func TestSweeperMakesRedisSendEventsThatItWouldNot(t *testing.T) {
 	expired := func() string { return s.rdb.InfoMap(ctx, "stats").Item("Stats", "expired_keys") }
 	require.Equal(t, "0", expired())
 
-	require.NoError(t, (&sweeper{s.Store}).step(ctx))
+	require.NoError(t, (&sweeper{s.Store}).touch(ctx))
 	require.Equal(t, strconv.Itoa(duePage+10), expired(), "one key a window")
 }
 
