@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// queueBytes bounds the messages that are taken but not yet committed: about 10,000 small ones.
-	queueBytes = 2 * maxPacketSize
+	// queueBytes bounds the messages that are taken but not yet committed: about 7,000 small ones.
+	queueBytes = maxPacketSize + maxPacketSize/4
 	// messageOverhead is charged for each message on top of its bytes.
 	messageOverhead = 256
 	// batchBytes is what a commit's worth of one-sample messages weighs. No linger outlasts it.

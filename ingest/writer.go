@@ -17,7 +17,7 @@ import (
 
 // commitSamples bounds a commit, and so the time that it blocks Redis. Only a single message
 // that holds more exceeds it.
-const commitSamples = 2000
+const commitSamples = 1000
 
 // writer decodes queued messages, commits their samples and then acknowledges them.
 type writer struct {
