@@ -31,7 +31,9 @@ func (s *Store) Add(ctx context.Context, samples []Sample) ([]Outcome, error) {
 }
 
 // slowCommit is how long after its arrival a sample is stored only if intake is falling behind.
-const slowCommit = 200 * time.Millisecond
+// It must be less than the time to get through a full intake queue: longer waits happen in the
+// sockets, before a sample has an arrival.
+const slowCommit = 120 * time.Millisecond
 
 func (s *Store) intakeBehind() bool {
 	last := s.lastSlowCommit.Load()

@@ -94,7 +94,7 @@ func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, e
 		// A slow acknowledgement can split windows, while a slow result is only slow. So intake goes
 		// first, until closing is a whole window behind.
 		if c.intakeBehind() && overdue < c.cfg.Window.Milliseconds() {
-			time.Sleep(min(2*time.Since(began), time.Second/2))
+			time.Sleep(min(4*time.Since(began), time.Second/2))
 		}
 	}
 	return busy, nil

@@ -63,10 +63,10 @@ func (b *bench) report(name string, o outcome) outcome {
 }
 
 func (b *bench) rate(t testenv.TB) {
-	ours := b.highest(t, b.paced, 30_000)
+	ours := b.highest(t, b.paced, 44_000)
 	b.add("built-in broker: highest rate, samples/s", float64(ours))
 	if b.telegraf != "" {
-		peer := b.highest(t, b.peer, 27_000)
+		peer := b.highest(t, b.peer, 20_000)
 		b.add("Telegraf + Mosquitto: highest rate, samples/s", float64(peer))
 		b.add("built-in broker: highest rate over Telegraf + Mosquitto's", float64(ours)/float64(peer)).atLeast(2)
 	}
