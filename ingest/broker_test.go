@@ -9,10 +9,12 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest"
@@ -59,6 +61,24 @@ func TestNothingIsAcknowledgedWhileRedisIsAway(t *testing.T) {
 	d.expect(packets.Puback, 2)
 	d.expect(packets.Pubrec, 3)
 	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 2, Rejected: 1}, g.Status())
+}
+
+func TestCommitTooLargeForTheRoomLeftIsStoredInParts(t *testing.T) {
+	t.Parallel()
+	s, ctx := newStore(t), t.Context()
+	g := startBroker(t, s, ingest.BrokerConfig{})
+	d := connect(t, g.Addr(), login{id: "cam1"})
+	rdb := redis.NewClient(&redis.Options{Addr: s.redis.Addr})
+	defer rdb.Close()
+	used, err := strconv.Atoi(rdb.InfoMap(ctx, "memory").Item("Memory", "used_memory"))
+	require.NoError(t, err)
+	require.NoError(t, rdb.ConfigSet(ctx, "maxmemory", strconv.Itoa(used+1<<20)).Err())
+
+	// Repeats fill a transaction, but take little room once it has run.
+	d.publish("quality/cam1/1", strings.Repeat(strings.Repeat(dated(0)+"\n", 99)+undated+"\n", 50))
+	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 51, Duplicate: 4949}, g.Status())
+	commits, _ := s.added()
+	require.Greater(t, len(commits), 1)
 }
 
 func TestPipeliningPublisherIsAcknowledgedInOrder(t *testing.T) {

@@ -22,7 +22,7 @@ const drainTimeout = 3 * time.Second
 
 // Store keeps samples. It is a *window.Store.
 type Store interface {
-	// Add commits the samples. After an error it is called again with the same slice.
+	// Add commits the samples. After an error it is called again with the same slice, or in parts.
 	Add(ctx context.Context, samples []window.Sample) ([]window.Outcome, error)
 	// SetIntake is told whether the gateway is listening or subscribed.
 	SetIntake(up bool)

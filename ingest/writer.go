@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -28,8 +29,9 @@ type writer struct {
 	log     zerolog.Logger
 	linger  linger
 
-	samples []window.Sample // of the commit in hand
-	senders []*sender       // those with acknowledgements to write
+	samples  []window.Sample  // of the commit in hand
+	outcomes []window.Outcome // of those samples
+	senders  []*sender        // those with acknowledgements to write
 
 	stored, duplicate, unmeasured atomic.Uint64
 	heldBack                      atomic.Pointer[string]
@@ -109,11 +111,10 @@ func (w *writer) dropForbidden(m *message, start int) {
 // commit stores the first n samples in hand, which are those of messages, and acknowledges them.
 func (w *writer) commit(ctx context.Context, messages []message, n int) error {
 	if n > 0 {
-		outcomes, err := w.add(ctx, w.samples[:n])
-		if err != nil {
+		if err := w.add(ctx, w.samples[:n]); err != nil {
 			return err
 		}
-		w.count(messages, outcomes)
+		w.count(messages, w.outcomes)
 		w.samples = slices.Delete(w.samples, 0, n)
 	}
 	w.acknowledge(messages)
@@ -121,23 +122,34 @@ func (w *writer) commit(ctx context.Context, messages []message, n int) error {
 	return nil
 }
 
-// add tries until the store has the samples or ctx ends.
-func (w *writer) add(ctx context.Context, samples []window.Sample) ([]window.Outcome, error) {
+// add tries until the store has the samples, and w.outcomes their outcomes, or ctx ends.
+func (w *writer) add(ctx context.Context, samples []window.Sample) error {
 	retry := backoff.ExponentialBackOff{InitialInterval: 25 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
-	for ctx.Err() == nil {
-		outcomes, err := w.store.Add(ctx, samples)
+	w.outcomes = w.outcomes[:0]
+	for part := len(samples); len(samples) > 0; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		outcomes, err := w.store.Add(ctx, samples[:part])
 		if err == nil {
-			if w.heldBack.Swap(nil) != nil {
-				w.log.Info().Msg("Redis is taking samples again")
-			}
-			return outcomes, nil
+			w.outcomes, samples = append(w.outcomes, outcomes...), samples[part:]
+			part = min(2*part, len(samples))
+			retry.Reset()
+			continue
+		}
+		// Redis counts a queued transaction against its cap, so a large one may never fit the room left.
+		if errors.Is(err, window.ErrFull) {
+			part = (part + 1) / 2
 		}
 		if ctx.Err() == nil && w.heldBack.Swap(new(err.Error())) == nil {
 			w.log.Warn().Err(err).Msg("Redis is not taking samples; holding back acknowledgements")
 		}
 		sleep(ctx, retry.NextBackOff())
 	}
-	return nil, ctx.Err()
+	if w.heldBack.Swap(nil) != nil {
+		w.log.Info().Msg("Redis is taking samples again")
+	}
+	return nil
 }
 
 func (w *writer) count(messages []message, outcomes []window.Outcome) {

@@ -17,8 +17,8 @@ var ErrFull = errors.New("no room in Redis: it has reached maxmemory")
 // Add stores samples in one transaction: for each, a key that expires, a field in its stream's hash,
 // a deadline for its window unless that has one and, unless it is live, an entry in the window's index.
 //
-// After an error the samples may or may not be stored: add the same slice again. The outcomes are
-// valid until the next call, and calls must not overlap.
+// After an error the samples may or may not be stored: add the same slice again, whole or in parts.
+// The outcomes are valid until the next call, and calls must not overlap.
 func (s *Store) Add(ctx context.Context, samples []Sample) ([]Outcome, error) {
 	if err := s.adder.add(ctx, samples); err != nil {
 		s.hold.refuse()
