@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"hash/maphash"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -53,26 +54,29 @@ func (c *closer) step(ctx context.Context) error {
 	return nil
 }
 
+// lanes is how many batches close at once, so that Redis has work while the gateway computes.
+const lanes = 3
+
 var laneSeed = maphash.MakeSeed()
 
-// closeInLanes returns how many windows are left because their stream is locked. With two lanes,
-// Redis works for one while the gateway computes for the other.
+// closeInLanes returns how many windows are left because their stream is locked.
 func (c *closer) closeInLanes(ctx context.Context, windows []dueWindow) (int, error) {
-	var lanes [2][]dueWindow
+	var shares [lanes][]dueWindow
 	for _, w := range windows {
-		lane := &lanes[maphash.String(laneSeed, string(w.stream))%2]
-		*lane = append(*lane, w)
+		share := &shares[maphash.String(laneSeed, string(w.stream))%lanes]
+		*share = append(*share, w)
 	}
-	var busy [2]int
+	var busy atomic.Int64
 	var running errgroup.Group
-	for i, lane := range lanes {
-		running.Go(func() (err error) {
-			busy[i], err = c.closeAll(ctx, lane)
+	for _, share := range shares {
+		running.Go(func() error {
+			n, err := c.closeAll(ctx, share)
+			busy.Add(int64(n))
 			return err
 		})
 	}
 	err := running.Wait()
-	return busy[0] + busy[1], err
+	return int(busy.Load()), err
 }
 
 func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, err error) {
