@@ -44,7 +44,7 @@ func TestFaultsLoseAndDoubleNothing(t *testing.T) {
 func TestRunCatchesAnAckBeforeTheStore(t *testing.T) {
 	t.Parallel()
 	broken := rig.Build(t,
-		rig.Mutation{File: "ingest/writer.go", Old: "\tif n > 0 {\n\t\toutcomes,", New: "\tw.acknowledge(messages)\n\tif n > 0 {\n\t\toutcomes,"},
+		rig.Mutation{File: "ingest/writer.go", Old: "\tif n > 0 {", New: "\tw.acknowledge(messages)\n\tif n > 0 {"},
 		rig.Mutation{File: "ingest/writer.go", Old: "\tw.acknowledge(messages)\n\tw.queue", New: "\tw.queue"})
 	s := startSite(t, small(t, broken, 0), layoutOf(0))
 	s.inject(redisKilled, func() {
