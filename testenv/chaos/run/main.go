@@ -56,7 +56,7 @@ type outcome struct {
 
 func (o options) run(binary string, seed uint64) (out outcome) {
 	cfg := chaos.Config{
-		Binary: binary, Seed: seed, Faults: o.Faults, Streams: 300, Interval: time.Second / 4, Window: 2 * time.Second,
+		Binary: binary, Seed: seed, Faults: o.Faults, Streams: 350, Interval: time.Second / 4, Window: 2 * time.Second,
 		Logf: func(format string, args ...any) {
 			if o.Verbose {
 				fmt.Printf(format+"\n", args...)
