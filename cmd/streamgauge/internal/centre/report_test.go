@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -116,13 +117,18 @@ func nightReport() Report {
 	return Report{From: "2026-03-01 22:10", To: "2026-03-02T07:10:00+01:00", Top: new(4)}
 }
 
+var progressLine = regexp.MustCompile(`(?m)^reading .* messages(, \d+%)?\n`)
+
+// lessProgress drops the notes that come only when a read happens to be slow.
+func lessProgress(notes string) string { return progressLine.ReplaceAllString(notes, "") }
+
 // reportOn runs a report on standard input.
 func reportOn(t *testing.T, report Report, input string) (out, notes string) {
 	t.Helper()
 	var o, e output
 	report.File = "-"
 	require.NoError(t, report.Run(t.Context(), &Env{In: strings.NewReader(input), Out: &o, Err: &e, Location: time.UTC}))
-	return o.String(), e.String()
+	return o.String(), lessProgress(e.String())
 }
 
 func findingsOn(t *testing.T, report Report, input string) (f findings) {
@@ -150,7 +156,7 @@ func TestReportPicksTheBadCamerasOfANight(t *testing.T) {
 	require.NoError(t, os.WriteFile(report.File, []byte(saved.out.String()), 0o600))
 	require.NoError(t, report.Run(t.Context(), b.env(&fromFile, &notes)))
 	require.Equal(t, strings.Replace(nightTable, "1026 repeats", "0 repeats", 1), fromFile.String())
-	require.Empty(t, notes.String())
+	require.Empty(t, lessProgress(notes.String()))
 }
 
 func TestReportReadsFilesAsTheyAreSaved(t *testing.T) {
@@ -282,7 +288,7 @@ func TestReportOnAnEmptyStream(t *testing.T) {
 	var out, notes output
 	require.NoError(t, (&Report{Since: "12h"}).Run(t.Context(), b.env(&out, &notes)))
 	require.Contains(t, out.String(), "0 streams")
-	require.Equal(t, "no results in this period\n", notes.String())
+	require.Equal(t, "no results in this period\n", lessProgress(notes.String()))
 }
 
 func TestReportExplainsWhatIsWrong(t *testing.T) {
