@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/mochi-mqtt/server/v2/packets"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest"
@@ -65,14 +64,11 @@ func TestNothingIsAcknowledgedWhileRedisIsAway(t *testing.T) {
 
 func TestCommitTooLargeForTheRoomLeftIsStoredInParts(t *testing.T) {
 	t.Parallel()
-	s, ctx := newStore(t), t.Context()
+	s := newStore(t)
 	g := startBroker(t, s, ingest.BrokerConfig{})
 	d := connect(t, g.Addr(), login{id: "cam1"})
-	rdb := redis.NewClient(&redis.Options{Addr: s.redis.Addr})
-	defer rdb.Close()
-	used, err := strconv.Atoi(rdb.InfoMap(ctx, "memory").Item("Memory", "used_memory"))
-	require.NoError(t, err)
-	require.NoError(t, rdb.ConfigSet(ctx, "maxmemory", strconv.Itoa(used+1<<20)).Err())
+	limit := s.Health().Server.UsedMemory + 1<<20
+	require.NoError(t, s.redis.Client(t).ConfigSet(t.Context(), "maxmemory", strconv.FormatInt(limit, 10)).Err())
 
 	// Repeats fill a transaction, but take little room once it has run.
 	d.publish("quality/cam1/1", strings.Repeat(strings.Repeat(dated(0)+"\n", 99)+undated+"\n", 50))
