@@ -7,7 +7,7 @@ LINT_VERSION := 2.12.2
 LINT_HOME := $(CURDIR)/.build/golangci-lint-$(LINT_VERSION)
 LINT := "$(LINT_HOME)/bin/golangci-lint"
 
-.PHONY: build demo dist test test-browser test-deploy compile lint linter chaos soak bench fuzz
+.PHONY: build demo dist test test-browser test-deploy compile lint linter chaos soak bench fuzz fixture
 
 build:
 	$(GO) build -o .build/streamgauge ./cmd/streamgauge
@@ -70,3 +70,10 @@ bench:
 
 fuzz:
 	$(GO) test ./ingest/decode -run '^$$' -fuzz . -fuzztime 10m
+
+# Makes cmd/streamgauge/testdata/format1 with the release that wrote that format. It needs the git history.
+fixture:
+	@.ci/need redis-server mosquitto_pub
+	rm -rf .build/format1 && mkdir -p .build/format1 && git archive 3375f69 | tar -x -C .build/format1
+	cd .build/format1 && $(GO) build -o streamgauge ./cmd/streamgauge
+	RELEASE_BINARY="$(CURDIR)/.build/format1/streamgauge" $(GO) test -count=1 -tags fixture -run MakeFormat1Fixture ./cmd/streamgauge
