@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/streamgauge/streamgauge/delay/script"
 )
 
 // ErrNotFound means that the queue holds no job with that id: it was never added, or it has
@@ -114,7 +116,7 @@ func (q *Queue) PurgeAll(ctx context.Context, state State) (int, error) {
 
 // forAll runs a script over a state's jobs in chunks. It stops at the number there were to
 // begin with, so it ends even while others add or park more.
-func (q *Queue) forAll(ctx context.Context, s script, state State) (done int, err error) {
+func (q *Queue) forAll(ctx context.Context, s script.Script, state State) (done int, err error) {
 	counts, err := q.run(ctx, q.scripts.stats).Int64Slice()
 	if err != nil {
 		return 0, err

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/delay/script"
 	"github.com/streamgauge/streamgauge/testenv"
 )
 
@@ -221,7 +222,7 @@ func TestLostRepliesStrandNoJobAndRepeatNone(t *testing.T) {
 	f.add(numbered(2)...)
 	var claims, settles atomic.Int64
 	rdb := f.server.Client(t)
-	for _, s := range []script{f.q.scripts.claim, f.q.scripts.settle} {
+	for _, s := range []script.Script{f.q.scripts.claim, f.q.scripts.settle} {
 		require.NoError(t, s.Load(f.ctx, rdb).Err())
 	}
 	rdb.AddHook(afterEach(func(cmd redis.Cmder, err error) error {

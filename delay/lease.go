@@ -1,83 +1,110 @@
 package delay
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"strconv"
 	"time"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
-// claim is a set of jobs under one lease. A job's slot is its index in jobs.
-type claim struct {
-	token   string
-	jobs    []Job
-	damaged []int         // slots whose records could not be read
-	more    time.Duration // until the queue has more to do; negative if nothing is in sight
+// maxHold is how long a job claimed ahead may wait for a handler before it is given back, and
+// how long a finished job may wait for the others of its claim before it is settled.
+const maxHold = 50 * time.Millisecond
+
+// lease looks after one claim in Redis while its jobs run: it renews itself and settles them.
+type lease struct {
+	*worker
+	claim claim
+	batch *batch
+	// expiry interrupts the handlers when the lease may have run out, which is before Redis
+	// gives the jobs to anyone else.
+	expiry *time.Timer
+	lost   bool
 }
 
-// claimRequest holds the arguments of lua/claim.lua.
-type claimRequest struct {
-	token       string
-	most        int
-	started     int // how many of the jobs go straight to a handler
-	maxAttempts int
-}
+// hold runs a claim, made no earlier than asked, on workers that the caller has taken.
+func (w *worker) hold(ctx context.Context, c claim, workers int, asked time.Time) {
+	// The last worker stays taken until the claim is settled, which bounds the open claims.
+	defer w.freeWorkers(1)
+	handlerCtx, interrupt := context.WithCancel(w.handlerCtx)
+	defer interrupt()
+	l := lease{worker: w, claim: c, batch: newBatch(w, c)}
+	l.expiry = time.AfterFunc(w.opts.Lease-time.Since(asked), interrupt)
+	defer l.expiry.Stop()
+	renewal := time.NewTicker(w.opts.Lease / 4)
+	defer renewal.Stop()
 
-func newToken(lease time.Duration) string {
-	return strconv.FormatInt(ceilMillis(lease), 10) + ":" + newID()
-}
-
-func (q *Queue) claim(ctx context.Context, r claimRequest) (claim, error) {
-	reply, err := q.run(ctx, q.scripts.claim, r.token, r.most, chunkBytes, r.started, r.maxAttempts).Slice()
-	if err != nil {
-		return claim{}, fmt.Errorf("claim jobs: %w", err)
-	}
-	micros, _ := reply[0].(int64)
-	c := claim{token: r.token, jobs: make([]Job, len(reply)/2), more: time.Duration(micros) * time.Microsecond}
-	for slot := range c.jobs {
-		id, _ := reply[2*slot+1].(string)
-		record, _ := reply[2*slot+2].(string)
-		var ok bool
-		if c.jobs[slot], ok = decodeJob(id, record, Running); !ok {
-			c.damaged = append(c.damaged, slot)
+	l.batch.start(ctx, handlerCtx, workers)
+	slow := time.After(maxHold)
+	var progress <-chan struct{} // nil while outcomes are left to gather into one settle
+	for {
+		select {
+		case <-l.batch.over:
+			l.batch.giveBackUnstarted()
+			l.settle()
+			return
+		case <-slow:
+			w.lookahead.Store(0)
+			l.batch.giveBackUnstarted()
+			progress = l.batch.progress
+		case <-progress:
+			l.settle()
+		case <-renewal.C:
+			l.insist(func() (bool, error) { return w.queue.renew(w.redisCtx, c) })
+		case <-w.redisCtx.Done():
+			return
 		}
 	}
-	return c, nil
 }
 
-// renew extends a claim's lease, and says whether it was still held.
-func (q *Queue) renew(ctx context.Context, c claim) (held bool, err error) {
-	if held, err = q.run(ctx, q.scripts.renew, c.token).Bool(); err != nil {
-		return false, fmt.Errorf("renew a lease: %w", err)
+func (l *lease) settle() {
+	outcomes := l.batch.takeOutcomes()
+	if len(outcomes) == 0 {
+		return
 	}
-	return held, nil
+	l.insist(func() (bool, error) { return l.queue.settle(l.redisCtx, l.claim, outcomes) })
+	if !l.lost {
+		l.logOutcomes(outcomes)
+	}
 }
 
-// settle records outcomes and extends the lease on the claim's other jobs. If the lease is no
-// longer held, it changes nothing.
-func (q *Queue) settle(ctx context.Context, c claim, outcomes []outcome) (held bool, err error) {
-	verdicts := bytes.Repeat([]byte{byte(stillRunning)}, len(c.jobs))
-	bySlot := make([]*outcome, len(c.jobs))
-	for i, o := range outcomes {
-		verdicts[o.slot], bySlot[o.slot] = byte(o.verdict), &outcomes[i]
-	}
-	args := []any{c.token, verdicts}
-	for _, o := range bySlot {
-		if o != nil && o.verdict != succeeded && o.verdict != givenBack {
-			args = append(args, ceilMillis(o.wait), o.cause)
+// insist repeats a call that extends the lease until Redis answers, or shutdown gives up.
+func (l *lease) insist(call func() (held bool, err error)) {
+	for !l.lost {
+		asked := time.Now()
+		held, err := call()
+		l.noteRedis(err)
+		switch {
+		case err != nil:
+			l.lost = wake.Sleep(l.redisCtx.Done(), min(redisRetry, l.opts.Lease/20))
+		case held:
+			l.expiry.Reset(l.opts.Lease - time.Since(asked))
+			return
+		default:
+			l.lost = true
+			l.expiry.Reset(0)
+			l.opts.Log.Warn().Int("jobs", len(l.claim.jobs)).Msg("a lease has ended; any of its jobs that were not settled run again")
 		}
 	}
-	if held, err = q.run(ctx, q.scripts.settle, args...).Bool(); err != nil {
-		return false, fmt.Errorf("settle jobs: %w", err)
-	}
-	return held, nil
 }
 
-// release gives back whatever token holds.
-func (q *Queue) release(ctx context.Context, token string) error {
-	if err := q.run(ctx, q.scripts.release, token).Err(); err != nil {
-		return fmt.Errorf("release a claim: %w", err)
+// logOutcomes writes one line for the parked jobs and one for those to be retried, however many.
+func (l *lease) logOutcomes(outcomes []outcome) {
+	var parked, retried []outcome
+	for _, o := range outcomes {
+		switch o.verdict {
+		case givenUp:
+			parked = append(parked, o)
+		case failed:
+			retried = append(retried, o)
+		}
 	}
-	return nil
+	if len(parked) > 0 {
+		l.opts.Log.Error().Int("jobs", len(parked)).Str("first", l.claim.jobs[parked[0].slot].ID).
+			Str("error", parked[0].cause).Msg("parked jobs")
+	}
+	if len(retried) > 0 {
+		l.opts.Log.Debug().Int("jobs", len(retried)).Str("first", l.claim.jobs[retried[0].slot].ID).
+			Str("error", retried[0].cause).Msg("jobs failed and will be retried")
+	}
 }

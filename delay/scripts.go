@@ -3,9 +3,10 @@ package delay
 import (
 	"context"
 	"embed"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/streamgauge/streamgauge/delay/script"
 )
 
 var (
@@ -33,28 +34,15 @@ const (
 	chunkBytes = 4 << 20
 )
 
-type script struct {
-	*redis.Script
-	source string
-}
-
 type scripts struct {
-	add, park, cancel, reschedule           script
-	claim, renew, settle, release           script
-	requeue, purge, pause, stats, get, list script
+	add, park, cancel, reschedule           script.Script
+	claim, renew, settle, release           script.Script
+	requeue, purge, pause, stats, get, list script.Script
 }
 
 // loadScripts builds the scripts on common, which is where they read the clock.
 func loadScripts(common string) *scripts {
-	load := func(name, shared string) script {
-		text, err := luaFiles.ReadFile("lua/" + name + ".lua")
-		if err != nil {
-			panic(err) // the files are compiled in
-		}
-		flags, body, _ := strings.Cut(string(text), "\n")
-		source := flags + "\n" + shared + body
-		return script{redis.NewScript(source), source}
-	}
+	load := func(name, prelude string) script.Script { return script.Load(luaFiles, name, prelude) }
 	all := common + movesLua
 	return &scripts{
 		add: load("add", common), park: load("park", all),
@@ -67,7 +55,7 @@ func loadScripts(common string) *scripts {
 }
 
 // run runs a script that is safe to repeat, as go-redis does when a reply is lost.
-func (q *Queue) run(ctx context.Context, s script, args ...any) *redis.Cmd {
+func (q *Queue) run(ctx context.Context, s script.Script, args ...any) *redis.Cmd {
 	if q.invalid != nil {
 		return redis.NewCmdResult(nil, q.invalid)
 	}
@@ -76,12 +64,12 @@ func (q *Queue) run(ctx context.Context, s script, args ...any) *redis.Cmd {
 
 // runOnce runs a script whose second run would answer differently, such as "that job was
 // not waiting" after cancelling it. A lost reply is then an error, never a wrong answer.
-func (q *Queue) runOnce(ctx context.Context, s script, args ...any) (int, error) {
+func (q *Queue) runOnce(ctx context.Context, s script.Script, args ...any) (int, error) {
 	if q.invalid != nil {
 		return 0, q.invalid
 	}
-	send := func(command, script string) (int, error) {
-		words := []any{command, script, len(q.keys)}
+	send := func(command, program string) (int, error) {
+		words := []any{command, program, len(q.keys)}
 		for _, key := range q.keys {
 			words = append(words, key)
 		}
@@ -93,7 +81,7 @@ func (q *Queue) runOnce(ctx context.Context, s script, args ...any) (int, error)
 	}
 	n, err := send("evalsha", s.Hash())
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		return send("eval", s.source)
+		return send("eval", s.Source)
 	}
 	return n, err
 }

@@ -1,10 +1,14 @@
 package delay
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 const (
@@ -14,6 +18,43 @@ const (
 	// lastWords is how long shutdown waits after Grace for interrupted jobs to be given back.
 	lastWords = time.Second
 )
+
+// Handler runs one job. Nil means done; any other error, or a panic, is retried under
+// WorkOptions.Retry, unless it wraps Permanent or Later. ctx ends if the lease is lost, or
+// WorkOptions.Grace into a shutdown; an error returned after that is not counted as an attempt.
+type Handler func(ctx context.Context, job Job) error
+
+// BatchHandler runs several jobs, and returns an error for each, as a Handler would.
+// A nil slice means that all are done.
+type BatchHandler func(ctx context.Context, jobs []Job) []error
+
+// Work hands due jobs to handle, one a call, until ctx ends. It rides out Redis outages, and
+// returns an error only if its arguments are wrong.
+//
+// When ctx ends, jobs that have not started are given back, and running ones have opts.Grace to
+// finish. Work returns at most a second after that, even if Redis or a handler is stuck; the jobs
+// concerned return when their lease lapses.
+func (q *Queue) Work(ctx context.Context, opts WorkOptions, handle Handler) error {
+	return q.work(ctx, &worker{opts: opts, handleOne: handle})
+}
+
+// WorkBatch is Work for a handler that takes all the jobs of a claim in one call.
+func (q *Queue) WorkBatch(ctx context.Context, opts WorkOptions, handle BatchHandler) error {
+	return q.work(ctx, &worker{opts: opts, handleBatch: handle})
+}
+
+func (q *Queue) work(ctx context.Context, w *worker) (err error) {
+	if w.handleOne == nil && w.handleBatch == nil {
+		return q.failed("work", errors.New("the handler is nil"))
+	}
+	w.opts, err = w.opts.withDefaults(q.name)
+	if err = cmp.Or(q.invalid, err); err != nil {
+		return q.failed("work", err)
+	}
+	w.queue = q
+	w.run(ctx)
+	return nil
+}
 
 // worker is one call of Work or WorkBatch: a loop that claims jobs whenever a handler is free.
 type worker struct {
@@ -27,7 +68,7 @@ type worker struct {
 	redisCtx   context.Context
 
 	busy      chan struct{} // an element for each of opts.Workers that is taken
-	woken     chan struct{}
+	woken     wake.Signal
 	tasks     sync.WaitGroup
 	lookahead atomic.Int64 // jobs to claim for each free Handler, less one
 	redisDown atomic.Bool
@@ -39,7 +80,7 @@ func (w *worker) run(ctx context.Context) {
 	redisCtx, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	w.handlerCtx, w.redisCtx = handlerCtx, redisCtx
-	w.busy, w.woken = make(chan struct{}, w.opts.Workers), make(chan struct{}, 1)
+	w.busy, w.woken = make(chan struct{}, w.opts.Workers), wake.New()
 
 	// Even the claim loop has a goroutine of its own, because a go-redis call can outlast its context.
 	w.tasks.Go(func() { w.listen(ctx) })
@@ -51,11 +92,11 @@ func (w *worker) run(ctx context.Context) {
 		w.tasks.Wait()
 		close(finished)
 	}()
-	if await(finished, w.opts.Grace) {
+	if wake.Sleep(finished, w.opts.Grace) {
 		return
 	}
 	interrupt()
-	if !await(finished, lastWords) {
+	if !wake.Sleep(finished, lastWords) {
 		w.opts.Log.Warn().Msg("stopped without waiting for Redis or a handler; any unsettled jobs return when their lease lapses")
 	}
 }
@@ -144,7 +185,7 @@ func (w *worker) claimOnce(ctx context.Context, free int) (used int, wait time.D
 // are given back rather than left to their lease. Shutdown leaves time for one more try.
 func (w *worker) abandon(ctx context.Context, token string) {
 	for {
-		stopping := await(ctx.Done(), redisRetry)
+		stopping := wake.Sleep(ctx.Done(), redisRetry)
 		if w.queue.release(w.redisCtx, token) == nil || stopping {
 			return
 		}
@@ -159,23 +200,5 @@ func (w *worker) noteRedis(err error) {
 		w.opts.Log.Warn().Err(err).Msg("the delay queue cannot use Redis; it keeps trying")
 	case err == nil && w.redisDown.CompareAndSwap(true, false):
 		w.opts.Log.Info().Msg("the delay queue can use Redis again")
-	}
-}
-
-// await waits for done to close, at most for d, and says whether it did.
-func await(done <-chan struct{}, d time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(d):
-		return false
-	}
-}
-
-// signal leaves a mark in a channel with room for one, unless one is there already.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
 	}
 }

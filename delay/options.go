@@ -3,21 +3,11 @@ package delay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
 )
-
-// Handler runs one job. Nil means done; any other error, or a panic, is retried under
-// WorkOptions.Retry, unless it wraps Permanent or Later. ctx ends if the lease is lost, or
-// WorkOptions.Grace into a shutdown; an error returned after that is not counted as an attempt.
-type Handler func(ctx context.Context, job Job) error
-
-// BatchHandler runs several jobs, and returns an error for each, as a Handler would.
-// A nil slice means that all are done.
-type BatchHandler func(ctx context.Context, jobs []Job) []error
 
 // WorkOptions tunes Work and WorkBatch. The zero value works.
 type WorkOptions struct {
@@ -72,32 +62,4 @@ func (o WorkOptions) withDefaults(queue string) (WorkOptions, error) {
 		return o, fmt.Errorf("option Retry has a negative value: %+v", r)
 	}
 	return o, nil
-}
-
-// Work hands due jobs to handle, one a call, until ctx ends. It rides out Redis outages, and
-// returns an error only if its arguments are wrong.
-//
-// When ctx ends, jobs that have not started are given back, and running ones have opts.Grace to
-// finish. Work returns at most a second after that, even if Redis or a handler is stuck; the jobs
-// concerned return when their lease lapses.
-func (q *Queue) Work(ctx context.Context, opts WorkOptions, handle Handler) error {
-	return q.work(ctx, &worker{opts: opts, handleOne: handle})
-}
-
-// WorkBatch is Work for a handler that takes all the jobs of a claim in one call.
-func (q *Queue) WorkBatch(ctx context.Context, opts WorkOptions, handle BatchHandler) error {
-	return q.work(ctx, &worker{opts: opts, handleBatch: handle})
-}
-
-func (q *Queue) work(ctx context.Context, w *worker) (err error) {
-	if w.handleOne == nil && w.handleBatch == nil {
-		return q.failed("work", errors.New("the handler is nil"))
-	}
-	w.opts, err = w.opts.withDefaults(q.name)
-	if err = cmp.Or(q.invalid, err); err != nil {
-		return q.failed("work", err)
-	}
-	w.queue = q
-	w.run(ctx)
-	return nil
 }

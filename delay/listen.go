@@ -3,6 +3,8 @@ package delay
 import (
 	"context"
 	"time"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // resubscribeAfter is the silence after which a subscription is replaced, in case its
@@ -15,7 +17,7 @@ func (w *worker) listen(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
 		w.subscribe(ctx)
-		await(ctx.Done(), time.Second-time.Since(began))
+		wake.Sleep(ctx.Done(), time.Second-time.Since(began))
 	}
 }
 
@@ -29,6 +31,6 @@ func (w *worker) subscribe(ctx context.Context) {
 			return
 		}
 		// The confirmation of the subscription wakes the loop too, for what came before it.
-		signal(w.woken)
+		w.woken.Notify()
 	}
 }
