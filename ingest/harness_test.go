@@ -31,6 +31,7 @@ import (
 	"github.com/streamgauge/streamgauge/ingest/decode"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestMain(m *testing.M) {
@@ -69,14 +70,12 @@ func newStore(t testing.TB, change ...func(*window.Config)) *store {
 	s := &store{redis: testenv.StartRedis(t)}
 	rdb := redis.NewClient(&redis.Options{Addr: s.redis.Addr, ReadTimeout: testenv.Patience, MaxRetries: -1, DialerRetries: 1})
 	t.Cleanup(func() { _ = rdb.Close() })
-	var err error
-	s.Store, err = window.New(rdb, cfg)
-	require.NoError(t, err)
+	s.Store = window.New(rdb, cfg)
 	require.NoError(t, s.Open(t.Context()))
 	return s
 }
 
-func (s *store) Add(ctx context.Context, samples []window.Sample) ([]window.Outcome, error) {
+func (s *store) Add(ctx context.Context, samples []telemetry.Sample) ([]window.Outcome, error) {
 	s.adding.Lock()
 	defer s.adding.Unlock()
 	outcomes, err := s.Store.Add(ctx, samples)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/streamgauge/streamgauge/ingest/decode"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // drainTimeout is how long a shutdown may spend on committing what has been taken.
@@ -23,9 +24,11 @@ const drainTimeout = 3 * time.Second
 // Store keeps samples. It is a *window.Store.
 type Store interface {
 	// Add commits the samples. After an error it is called again with the same slice, or in parts.
-	Add(ctx context.Context, samples []window.Sample) ([]window.Outcome, error)
+	Add(ctx context.Context, samples []telemetry.Sample) ([]window.Outcome, error)
 	// SetIntake is told whether the gateway is listening or subscribed.
 	SetIntake(up bool)
+	// GiveWay is told that intake is behind, and should come first for that long.
+	GiveWay(time.Duration)
 }
 
 // Config chooses a way in: the subscriber if its URL is set, else the built-in broker.

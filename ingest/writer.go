@@ -14,11 +14,17 @@ import (
 
 	"github.com/streamgauge/streamgauge/ingest/decode"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // commitSamples bounds a commit, and so the time that it blocks Redis. Only a single message
 // that holds more exceeds it.
 const commitSamples = 1000
+
+// slowCommit is how long after its arrival a sample is stored only if intake is falling behind.
+// It must be less than the time to get through a full queue: longer waits happen in the sources,
+// before a message has an arrival.
+const slowCommit = 120 * time.Millisecond
 
 // writer decodes queued messages, commits their samples and then acknowledges them.
 type writer struct {
@@ -29,9 +35,9 @@ type writer struct {
 	log     zerolog.Logger
 	linger  linger
 
-	samples  []window.Sample  // of the commit in hand
-	outcomes []window.Outcome // of those samples
-	senders  []*sender        // those with acknowledgements to write
+	samples  []telemetry.Sample // of the commit in hand
+	outcomes []window.Outcome   // of those samples
+	senders  []*sender          // those with acknowledgements to write
 
 	stored, duplicate, unmeasured atomic.Uint64
 	heldBack                      atomic.Pointer[string]
@@ -94,7 +100,7 @@ func (w *writer) decode(m *message) {
 func (w *writer) dropForbidden(m *message, start int) {
 	device := m.from.device
 	var deviceNum string
-	allowed := slices.DeleteFunc(w.samples[start:], func(s window.Sample) bool {
+	allowed := slices.DeleteFunc(w.samples[start:], func(s telemetry.Sample) bool {
 		if device.MayPublish(s.DeviceNum) {
 			return false
 		}
@@ -123,7 +129,7 @@ func (w *writer) commit(ctx context.Context, messages []message, n int) error {
 }
 
 // add tries until the store has the samples, and w.outcomes their outcomes, or ctx ends.
-func (w *writer) add(ctx context.Context, samples []window.Sample) error {
+func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 	retry := backoff.ExponentialBackOff{InitialInterval: 25 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
 	w.outcomes = w.outcomes[:0]
 	for part := len(samples); len(samples) > 0; {
@@ -132,6 +138,9 @@ func (w *writer) add(ctx context.Context, samples []window.Sample) error {
 		}
 		outcomes, err := w.store.Add(ctx, samples[:part])
 		if err == nil {
+			if time.Since(time.UnixMilli(samples[0].Arrived)) > slowCommit {
+				w.store.GiveWay(slowCommit)
+			}
 			w.outcomes, samples = append(w.outcomes, outcomes...), samples[part:]
 			part = min(2*part, len(samples))
 			retry.Reset()

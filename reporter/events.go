@@ -2,11 +2,10 @@ package reporter
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/outbox"
 )
 
 const (
@@ -21,11 +20,11 @@ const (
 // queue, where a stream's "resumed" could overtake its "silent".
 func (r *Reporter) relayEvents(ctx context.Context) error {
 	var lastBeat time.Time
-	return r.repeat(ctx, r.store.Events.Filled(), func() (bool, error) {
+	return r.repeat(ctx, r.store.Events.Filled, func() (bool, error) {
 		if time.Since(lastBeat) >= heartbeatInterval-pollInterval/2 && r.beat(ctx) {
 			lastBeat = time.Now()
 		}
-		if r.eventGate.admit(1) == 0 {
+		if r.eventBreaker.admit(1) == 0 {
 			return false, nil
 		}
 		waiting, err := r.store.Events.Len(ctx)
@@ -33,7 +32,7 @@ func (r *Reporter) relayEvents(ctx context.Context) error {
 			return false, err
 		}
 		var done int
-		_, err = r.store.Events.Process(ctx, maxBatch, func(items []string) int {
+		_, err = r.store.Events.Process(ctx, maxBatch, func(items []outbox.Item) int {
 			if done = r.dropEvents(items, waiting-maxEvents); done == 0 {
 				done = r.sendEvents(ctx, items)
 			}
@@ -44,11 +43,9 @@ func (r *Reporter) relayEvents(ctx context.Context) error {
 }
 
 // dropEvents returns how many of the first items are surplus, too old or damaged.
-func (r *Reporter) dropEvents(items []string, surplus int64) (dropped int) {
+func (r *Reporter) dropEvents(items []outbox.Item, surplus int64) (dropped int) {
 	for _, item := range items {
-		var event window.Event
-		if _, err := window.MessageID([]byte(item)); err == nil && int64(dropped) >= surplus &&
-			json.Unmarshal([]byte(item), &event) == nil && time.Since(time.UnixMilli(event.Time)) < maxEventAge {
+		if item.Damage == nil && int64(dropped) >= surplus && time.Since(time.UnixMilli(item.Made)) < maxEventAge {
 			break
 		}
 		dropped++
@@ -58,21 +55,17 @@ func (r *Reporter) dropEvents(items []string, surplus int64) (dropped int) {
 }
 
 // sendEvents returns how many of the first items need not be sent again.
-func (r *Reporter) sendEvents(ctx context.Context, items []string) (done int) {
-	var messages []message
-	for _, item := range items[:min(len(items), r.eventGate.admit(r.events.batchLimit()))] {
-		id, err := window.MessageID([]byte(item))
-		if err != nil {
-			break
-		}
-		messages = append(messages, message{id, []byte(item)})
+func (r *Reporter) sendEvents(ctx context.Context, items []outbox.Item) (done int) {
+	items = items[:min(len(items), r.eventBreaker.admit(r.events.batchLimit()))]
+	if damaged := slices.IndexFunc(items, func(item outbox.Item) bool { return item.Damage != nil }); damaged >= 0 {
+		items = items[:damaged]
 	}
-	outcomes := r.events.send(ctx, messages)
+	outcomes := r.events.send(ctx, items)
 	if done = slices.IndexFunc(outcomes, isRetryable); done >= 0 {
-		r.eventGate.shut(outcomes[done])
+		r.eventBreaker.trip(outcomes[done])
 	} else {
 		done = len(outcomes)
-		r.eventGate.open()
+		r.eventBreaker.reset()
 	}
 	for _, outcome := range outcomes[:done] {
 		if outcome == nil {
@@ -95,9 +88,5 @@ func (r *Reporter) beat(ctx context.Context) bool {
 		return false
 	}
 	event, err := r.store.Heartbeat(ctx, queued.Waiting+queued.Running)
-	if err != nil {
-		return false
-	}
-	body, err := json.Marshal(event)
-	return err == nil && conn.PublishMsg(message{event.ID, body}.nats(r.cfg.EventsSubject, "")) == nil
+	return err == nil && conn.PublishMsg(natsMessage(outbox.Item{ID: event.ID, Body: []byte(outbox.Body(event))}, r.cfg.EventsSubject, "")) == nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func isHeartbeat(body string) bool { return strings.Contains(body, `"heartbeat"`) }
@@ -19,8 +19,8 @@ func TestEventsWaitInOrderForADayAndHoldUpNoResult(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, plain)
 	results := s.subscribe(resultSubject, nil)
-	s.event(window.EventSilent, 25*time.Hour)
-	sent := []string{s.event(window.EventSilent, 23*time.Hour), s.event(window.EventResumed, 0)}
+	s.event(telemetry.EventSilent, 25*time.Hour)
+	sent := []string{s.event(telemetry.EventSilent, 23*time.Hour), s.event(telemetry.EventResumed, 0)}
 	s.push(3)
 	s.start(Auto)
 	s.awaitBodies(results, 3)
@@ -46,9 +46,9 @@ func TestHeartbeatGivesTheBacklogAndIsNeverQueued(t *testing.T) {
 	require.Zero(t, s.rdb.LLen(t.Context(), eventList).Val())
 
 	s.link.Restore()
-	var beat window.Event
+	var beat telemetry.Event
 	require.NoError(t, json.Unmarshal([]byte(s.awaitBodies(events, 1)[0]), &beat))
-	require.Equal(t, window.EventHeartbeat, beat.Type)
+	require.Equal(t, telemetry.EventHeartbeat, beat.Type)
 	require.Equal(t, "edge", beat.Site)
-	require.Equal(t, &window.Heartbeat{Backlog: 7}, beat.Heartbeat)
+	require.Equal(t, &telemetry.Heartbeat{Backlog: 7}, beat.Heartbeat)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestMain(m *testing.M) {
@@ -51,8 +52,7 @@ func newSite(t *testing.T, options testenv.NATSOptions) *site {
 func (s *site) start(mode Mode) {
 	cfg := window.DefaultConfig()
 	cfg.Site = "edge"
-	store, err := window.New(s.rdb, cfg)
-	require.NoError(s.t, err)
+	store := window.New(s.rdb, cfg)
 	require.NoError(s.t, store.Open(s.t.Context()))
 	options := nats.GetDefaultOptions()
 	options.Url = "nats://gateway:secret@" + s.link.Addr
@@ -165,7 +165,7 @@ func (s *site) awaitBodies(in *inbox, n int) []string {
 	return in.all()
 }
 
-func (s *site) event(kind window.EventType, age time.Duration) string {
+func (s *site) event(kind telemetry.EventType, age time.Duration) string {
 	item := s.item(fmt.Sprintf(`"type":%q,"time":%d`, kind, time.Now().Add(-age).UnixMilli()))
 	require.NoError(s.t, s.rdb.RPush(s.t.Context(), eventList, item).Err())
 	return item

@@ -36,11 +36,11 @@ type Reporter struct {
 	cfg   Config
 	// Events have a connection of their own, so that they cannot hold up results.
 	results, events *uplink
-	// fresh, retries and eventGate stop sending while it fails.
-	fresh, retries, eventGate *gate
-	// turn is full while fresh results are being sent.
-	turn chan struct{}
-	pace *rate.Limiter
+	// fresh, retries and eventBreaker stop sending while it fails.
+	fresh, retries, eventBreaker *breaker
+	// freshFirst is full while fresh results are being sent.
+	freshFirst chan struct{}
+	pace       *rate.Limiter
 
 	delivered, failed, eventsDelivered, eventsDropped atomic.Uint64
 }
@@ -53,15 +53,15 @@ func New(rdb redis.UniversalClient, store *window.Store, cfg Config) (*Reporter,
 	r := &Reporter{
 		Queue: delay.New(rdb, QueuePrefix(cfg.Namespace), QueueName),
 		store: store, cfg: cfg,
-		fresh: newGate(), retries: newGate(), eventGate: newGate(),
-		turn: make(chan struct{}, 1),
-		pace: rate.NewLimiter(backlogRate, backlogBurst),
+		fresh: newBreaker(), retries: newBreaker(), eventBreaker: newBreaker(),
+		freshFirst: make(chan struct{}, 1),
+		pace:       rate.NewLimiter(backlogRate, backlogBurst),
 	}
 	r.results = newUplink(rdb, cfg, cfg.Subject, cfg.Delivery)
-	r.results.onConnect = func() { r.fresh.open(); r.retries.open() }
+	r.results.onConnect = func() { r.fresh.reset(); r.retries.reset() }
 
 	r.events = newUplink(rdb, cfg, cfg.EventsSubject, Auto)
-	r.events.onConnect = r.eventGate.open
+	r.events.onConnect = r.eventBreaker.reset
 	// The other connection tells of the link, and finds out quickly when it is dead.
 	r.events.log, r.events.options.PingInterval = zerolog.Nop(), heartbeatInterval
 	return r, nil
@@ -117,7 +117,7 @@ func (r *Reporter) repeat(ctx context.Context, wake <-chan struct{}, step func()
 	for failing := false; ctx.Err() == nil; {
 		more, err := step()
 		if err != nil && !failing && ctx.Err() == nil {
-			r.cfg.Log.Warn().Err(err).Msg("cannot work on what waits in Redis; trying on")
+			r.cfg.Log.Warn().Err(err).Msg("cannot work on what waits in Redis; retrying")
 		}
 		if failing = err != nil; more && !failing {
 			continue

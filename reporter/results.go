@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/streamgauge/streamgauge/delay"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/outbox"
 )
 
 // In Core mode nothing slows the sender to the subscriber's pace, and the server drops a subscriber
@@ -23,16 +23,16 @@ var errWaiting = errors.New("waiting for the link")
 func (r *Reporter) relayFresh(ctx context.Context) error {
 	// The list holds a backlog when Redis was too full to move it, which may have been before this start.
 	backlog := true
-	return r.repeat(ctx, r.store.Results.Filled(), func() (bool, error) {
-		r.turn <- struct{}{}
-		defer func() { <-r.turn }()
+	return r.repeat(ctx, r.store.Results.Filled, func() (bool, error) {
+		r.freshFirst <- struct{}{}
+		defer func() { <-r.freshFirst }()
 
 		limit := r.results.batchLimit()
 		if r.fresh.admit(limit) == 0 {
 			limit = maxBatch
 		}
 		var queueErr error
-		n, err := r.store.Results.Process(ctx, limit, func(items []string) (done int) {
+		n, err := r.store.Results.Process(ctx, limit, func(items []outbox.Item) (done int) {
 			done, queueErr = r.sendFresh(ctx, items, backlog)
 			return done
 		})
@@ -42,26 +42,22 @@ func (r *Reporter) relayFresh(ctx context.Context) error {
 }
 
 // sendFresh returns how many of the first items are delivered or in the delay queue.
-func (r *Reporter) sendFresh(ctx context.Context, items []string, backlog bool) (done int, err error) {
-	jobs := make([]delay.Job, len(items))
-	for i, item := range items {
-		jobs[i].Payload = []byte(item)
-	}
-	outcomes := r.deliver(ctx, r.fresh, jobs, backlog)
+func (r *Reporter) sendFresh(ctx context.Context, items []outbox.Item, backlog bool) (done int, err error) {
+	outcomes := r.deliver(ctx, r.fresh, items, backlog)
 
 	// Failed uploads are handed over even during a shutdown.
 	ctx = context.WithoutCancel(ctx)
 	var failed []delay.Job
 	done = len(items)
 	for i, outcome := range outcomes {
-		switch {
+		switch job := (delay.Job{ID: items[i].ID, Payload: items[i].Body}); {
 		case isUnsendable(outcome):
-			r.cfg.Log.Error().Err(outcome).Str("id", jobs[i].ID).Msg("parking what cannot be sent; see `streamgauge queue list`")
-			if parkErr := r.Queue.Park(ctx, jobs[i], outcome); parkErr != nil {
+			r.cfg.Log.Error().Err(outcome).Str("id", job.ID).Msg("parking what cannot be sent; see `streamgauge queue list`")
+			if parkErr := r.Queue.Park(ctx, job, outcome); parkErr != nil {
 				done, err = min(done, i), parkErr
 			}
 		case outcome != nil:
-			failed = append(failed, jobs[i])
+			failed = append(failed, job)
 		}
 	}
 	if len(failed) > 0 {
@@ -79,14 +75,18 @@ func (r *Reporter) relayRetries(ctx context.Context) error {
 		Name: "uploads", BatchSize: maxBatch, PollInterval: pollInterval, Log: r.cfg.Log,
 		Admit: func(ctx context.Context) int {
 			r.retries.wait(ctx)
-			r.turn <- struct{}{}
-			<-r.turn
+			r.freshFirst <- struct{}{}
+			<-r.freshFirst
 			return r.retries.admit(r.results.batchLimit())
 		},
 	}
 	return r.Queue.WorkBatch(ctx, options, func(_ context.Context, jobs []delay.Job) []error {
+		items := make([]outbox.Item, len(jobs))
+		for i, job := range jobs {
+			items[i] = outbox.Parse(job.Payload)
+		}
 		// An upload has a grace of its own after ctx ends.
-		outcomes := r.deliver(ctx, r.retries, jobs, true)
+		outcomes := r.deliver(ctx, r.retries, items, true)
 		for i, outcome := range outcomes {
 			switch {
 			case isUnsendable(outcome):
@@ -100,17 +100,16 @@ func (r *Reporter) relayRetries(ctx context.Context) error {
 	})
 }
 
-// deliver sends as many jobs as the gate admits, sets their ids, and returns an outcome for each.
-func (r *Reporter) deliver(ctx context.Context, g *gate, jobs []delay.Job, backlog bool) []error {
-	outcomes, admitted := make([]error, len(jobs)), g.admit(r.results.batchLimit())
-	var messages []message
+// deliver sends as many items as the breaker admits, and returns an outcome for each.
+func (r *Reporter) deliver(ctx context.Context, b *breaker, items []outbox.Item, backlog bool) []error {
+	outcomes, admitted := make([]error, len(items)), b.admit(r.results.batchLimit())
+	var messages []outbox.Item
 	var positions []int
-	for i := range jobs {
-		jobs[i].ID, outcomes[i] = messageID(jobs[i].Payload)
-		if outcomes[i] == nil {
-			if outcomes[i] = errWaiting; len(messages) < admitted {
-				messages, positions = append(messages, message{jobs[i].ID, jobs[i].Payload}), append(positions, i)
-			}
+	for i, item := range items {
+		if outcomes[i] = errWaiting; item.Damage != nil {
+			outcomes[i] = unsendable{item.Damage}
+		} else if len(messages) < admitted {
+			messages, positions = append(messages, item), append(positions, i)
 		}
 	}
 	if mode, _ := r.results.state(); len(messages) == 0 || backlog && mode == Core && r.pace.WaitN(ctx, len(messages)) != nil {
@@ -130,36 +129,28 @@ func (r *Reporter) deliver(ctx context.Context, g *gate, jobs []delay.Job, backl
 	r.delivered.Add(delivered)
 	r.failed.Add(failed)
 	if ctx.Err() == nil {
-		r.steer(g, delivered > 0, cause)
+		r.updateBreakers(b, delivered > 0, cause)
 	}
 	return outcomes
 }
 
-// steer opens or shuts the gates after an upload through g.
-func (r *Reporter) steer(g *gate, anyDelivered bool, cause error) {
+// steer opens or shuts the breakers after an upload through b.
+func (r *Reporter) updateBreakers(b *breaker, anyDelivered bool, cause error) {
 	wasFailing := r.fresh.problem() != nil || r.retries.problem() != nil
 	switch {
 	case anyDelivered:
 		if wasFailing {
 			r.cfg.Log.Info().Msg("results are delivered again")
 		}
-		r.fresh.open()
-		r.retries.open()
+		r.fresh.reset()
+		r.retries.reset()
 	case cause != nil:
 		if !wasFailing {
 			r.cfg.Log.Warn().Err(cause).Msg("upload failed; results wait in the retry queue")
 		}
 		// A retry that fails does not stop fresh results: the centre may refuse only that one.
-		if g.shut(cause); g == r.fresh && r.retries.problem() == nil {
-			r.retries.shut(cause)
+		if b.trip(cause); b == r.fresh && r.retries.problem() == nil {
+			r.retries.trip(cause)
 		}
 	}
-}
-
-func messageID(payload []byte) (string, error) {
-	id, err := window.MessageID(payload)
-	if err != nil {
-		return id, unsendable{err}
-	}
-	return id, nil
 }

@@ -198,17 +198,17 @@ func TestFullRedisStillDrains(t *testing.T) {
 	require.ElementsMatch(t, sent, s.awaitBodies(in, 200))
 }
 
-func TestGateLetsOneProbeThroughAfterOneToFifteenSeconds(t *testing.T) {
+func TestBreakerLetsOneProbeThroughAfterOneToFifteenSeconds(t *testing.T) {
 	t.Parallel()
-	g := newGate()
+	b := newBreaker()
 	for range 50 {
 		before := time.Now()
-		g.shut(errWaiting)
-		require.WithinRange(t, g.nextProbe, before.Add(time.Second), time.Now().Add(15*time.Second))
+		b.trip(errWaiting)
+		require.WithinRange(t, b.nextProbe, before.Add(time.Second), time.Now().Add(15*time.Second))
 	}
-	require.Zero(t, g.admit(100))
-	g.nextProbe = time.Now()
-	require.Equal(t, 1, g.admit(100))
-	g.open()
-	require.Equal(t, 100, g.admit(100))
+	require.Zero(t, b.admit(100))
+	b.nextProbe = time.Now()
+	require.Equal(t, 1, b.admit(100))
+	b.reset()
+	require.Equal(t, 100, b.admit(100))
 }

@@ -11,17 +11,18 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
+	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/window"
 )
 
 // uplink is a connection to NATS for one subject.
 type uplink struct {
-	subject   string
-	options   nats.Options
-	onConnect func()
-	log       zerolog.Logger
-	detector  detector
-	alone     sync.Mutex
+	subject    string
+	options    nats.Options
+	onConnect  func()
+	log        zerolog.Logger
+	detector   detector
+	coreSendMu sync.Mutex
 
 	mu   sync.Mutex
 	conn *nats.Conn
@@ -54,9 +55,9 @@ func StreamsKey(namespace string) string { return window.Prefix(namespace) + "je
 // for good on an error from the server that it does not know.
 func (u *uplink) stayConnected(ctx context.Context) {
 	for ctx.Err() == nil {
-		closed, connected := make(chan struct{}), make(chan struct{}, 1)
+		closed, connected := make(chan struct{}), wake.New()
 		options := u.options
-		options.ConnectedCB = func(*nats.Conn) { signal(connected) }
+		options.ConnectedCB = func(*nats.Conn) { connected.Notify() }
 		options.ReconnectedCB = options.ConnectedCB
 		options.DisconnectedErrCB = func(_ *nats.Conn, err error) { u.lost(ctx, err) }
 		options.ReconnectErrCB = options.DisconnectedErrCB
@@ -71,10 +72,7 @@ func (u *uplink) stayConnected(ctx context.Context) {
 		} else {
 			u.attend(ctx, conn, connected, closed)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(options.ReconnectWait):
-		}
+		wake.Sleep(ctx.Done(), options.ReconnectWait)
 	}
 }
 
@@ -158,11 +156,4 @@ func (u *uplink) adapt(sent int, took time.Duration, stalled bool) {
 		u.limit = min(fits, maxBatch)
 	}
 	u.limit = max(u.limit, 1)
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

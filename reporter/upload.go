@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamgauge/streamgauge/window/outbox"
 )
 
 const (
@@ -21,13 +23,8 @@ const (
 	shutdownGrace = 1500 * time.Millisecond
 )
 
-type message struct {
-	id   string
-	body []byte
-}
-
-func (m message) nats(subject, reply string) *nats.Msg {
-	return &nats.Msg{Subject: subject, Reply: reply, Data: m.body, Header: nats.Header{jetstream.MsgIDHeader: {m.id}}}
+func natsMessage(item outbox.Item, subject, reply string) *nats.Msg {
+	return &nats.Msg{Subject: subject, Reply: reply, Data: item.Body, Header: nats.Header{jetstream.MsgIDHeader: {item.ID}}}
 }
 
 // unsendable marks a message that no later try can deliver.
@@ -40,12 +37,12 @@ func isRetryable(err error) bool  { return err != nil && !isUnsendable(err) }
 var errPending = errors.New("no outcome yet")
 
 // send uploads messages and returns for each nil if its delivery is confirmed, or why it is not.
-func (u *uplink) send(ctx context.Context, messages []message) []error {
+func (u *uplink) send(ctx context.Context, messages []outbox.Item) []error {
 	// A connection keeps only its last complaint, and Core mode takes none as a confirmation.
 	// So nothing else may be sent meanwhile.
 	if mode, _ := u.state(); mode == Core || mode == Auto {
-		u.alone.Lock()
-		defer u.alone.Unlock()
+		u.coreSendMu.Lock()
+		defer u.coreSendMu.Unlock()
 	}
 	conn, err := u.connection()
 	up := &upload{uplink: u, conn: conn, outcomes: slices.Repeat([]error{errPending}, len(messages)), pending: len(messages)}
@@ -88,7 +85,7 @@ func (up *upload) settle(i int, outcome error) {
 }
 
 // run returns the outcome of the messages that got none of their own.
-func (up *upload) run(ctx context.Context, messages []message) error {
+func (up *upload) run(ctx context.Context, messages []outbox.Item) error {
 	reconnects, lastError := up.conn.Stats().Reconnects, up.conn.LastError()
 	up.inbox = up.conn.NewInbox() + "."
 	// There may be several replies to each, from a stream and from subscribers.
@@ -100,8 +97,8 @@ func (up *upload) run(ctx context.Context, messages []message) error {
 	defer func() { _ = subscription.Unsubscribe() }() // It ends with the connection otherwise.
 
 	for i, m := range messages {
-		if err := up.conn.PublishMsg(m.nats(up.subject, up.inbox+strconv.Itoa(i))); errors.Is(err, nats.ErrMaxPayload) {
-			up.settle(i, unsendable{fmt.Errorf("its %d bytes exceed the server's max_payload", len(m.body))})
+		if err := up.conn.PublishMsg(natsMessage(m, up.subject, up.inbox+strconv.Itoa(i))); errors.Is(err, nats.ErrMaxPayload) {
+			up.settle(i, unsendable{fmt.Errorf("its %d bytes exceed the server's max_payload", len(m.Body))})
 		} else if err != nil {
 			return fmt.Errorf("publish: %w", err)
 		}

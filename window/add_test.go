@@ -2,20 +2,19 @@ package window
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestSampleBecomesAKeyWithATTLAndAHashField(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
-	reading := sample(Stream{"a:b", "东 1"}, t0, 2.5)
+	reading := sample(telemetry.Stream{DeviceNum: "a:b", ChannelNum: "东 1"}, t0, 2.5)
 	reading.UnitID = "u|1"
 	require.Equal(t, []Outcome{Stored}, s.add(reading))
 
@@ -42,7 +41,7 @@ func TestFirstCopyWinsBeforeAndAfterClosing(t *testing.T) {
 	s.requireTidy()
 }
 
-// The look at the memory in Add is only for the counters. It can miss what another gateway reported.
+// The look at the history in Add is only for the counters. It can miss what another gateway reported.
 func TestRepeatThatSlipsPastAddIsStillNotCounted(t *testing.T) {
 	t.Parallel()
 	a := newSite(t)
@@ -59,7 +58,7 @@ func TestRepeatThatSlipsPastAddIsStillNotCounted(t *testing.T) {
 func TestSamplesWithoutAUsableTimestampNeverDisplaceEachOther(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	burst := []Sample{sample(camera, 0, 2), sample(camera, 0, 2), sample(camera, 250_000, 5), sample(camera, 250_000, 7)}
+	burst := []telemetry.Sample{sample(camera, 0, 2), sample(camera, 0, 2), sample(camera, 250_000, 5), sample(camera, 250_000, 7)}
 	for i := range burst {
 		burst[i].Arrived = t0 + 5
 	}
@@ -74,7 +73,7 @@ func TestSamplesWithoutAUsableTimestampNeverDisplaceEachOther(t *testing.T) {
 func TestRetriedCommitCountsASampleWithoutATimestampOnce(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	batch := []Sample{sample(camera, 0, 2)}
+	batch := []telemetry.Sample{sample(camera, 0, 2)}
 	s.add(batch...)
 	s.add(batch...)
 	require.Equal(t, 1, counted(s.closeAll()))
@@ -85,8 +84,8 @@ func TestRetriedCommitCountsASampleWithoutATimestampOnce(t *testing.T) {
 func TestTimestampTooFarAheadDatesOnArrivalButStillIdentifies(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	at := func(arrived, timestamp int64) Sample {
-		return Sample{Stream: camera, LostRate: 30, Arrived: arrived, Timestamp: timestamp}
+	at := func(arrived, timestamp int64) telemetry.Sample {
+		return telemetry.Sample{Stream: camera, LostRate: 30, Arrived: arrived, Timestamp: timestamp}
 	}
 	const ahead = t0 + 3_600_000
 	s.add(at(t0, ahead), at(t0+1, t0+1+600_000))
@@ -105,7 +104,7 @@ func TestLimitsRefuseOnlyWhatIsPastThem(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, func(c *Config) { c.MaxStreams, c.MaxWindowSamples = 2, 60 })
 	require.Equal(t, []Outcome{Stored, Stored, TooManyStreams},
-		s.add(sample(camera, t0+60_000, 1), sample(Stream{"b", "1"}, t0, 1), sample(Stream{"c", "1"}, t0, 1)))
+		s.add(sample(camera, t0+60_000, 1), sample(channel1("b"), t0, 1), sample(channel1("c"), t0, 1)))
 	s.add(seconds(0, 60)...)
 	require.Equal(t, []Outcome{WindowFull, Stored}, s.add(sample(camera, t0+500, 1), sample(camera, t0+61_000, 1)))
 	require.Equal(t, 63, counted(s.closeAll()))
@@ -121,7 +120,7 @@ func TestFullRedisRefusesSamplesButStillCloses(t *testing.T) {
 	refused := seconds(600, 10)
 	_, err := s.Add(ctx, refused)
 	require.ErrorIs(t, err, ErrFull)
-	require.NoError(t, s.recheck(ctx))
+	require.NoError(t, s.server.step(ctx))
 	require.ErrorIs(t, s.Health().Problem, ErrFull)
 	require.NoError(t, s.closeDue())
 	require.Equal(t, 600, counted(s.takeResults()))
@@ -134,14 +133,10 @@ func TestFullRedisRefusesSamplesButStillCloses(t *testing.T) {
 func TestServersThatCannotKeepThePromiseAreRefused(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
-	reopen := func() error {
-		store, err := New(s.rdb, s.cfg)
-		require.NoError(t, err)
-		return store.Open(ctx)
-	}
+	reopen := func() error { return New(s.rdb, *s.cfg).Open(ctx) }
 	require.NoError(t, s.rdb.ConfigSet(ctx, "maxmemory-policy", "volatile-lru").Err())
 	require.ErrorContains(t, reopen(), "maxmemory-policy is volatile-lru")
-	require.NoError(t, s.recheck(ctx))
+	require.NoError(t, s.server.step(ctx))
 	_, err := s.Add(ctx, seconds(0, 1))
 	require.ErrorIs(t, err, ErrUnusable, "a running gateway holds back")
 
@@ -160,39 +155,15 @@ func TestNamespacesDoNotMeet(t *testing.T) {
 	require.NotEqual(t, one(t, a.closeAll()).ID, one(t, b.closeAll()).ID)
 }
 
-func TestWrongSettingsAreNamedWithTheirValue(t *testing.T) {
-	t.Parallel()
-	for want, spoil := range map[string]option{
-		`--namespace "a}b"`:         func(c *Config) { c.Namespace = "a}b" },
-		`--site " "`:                func(c *Config) { c.Site = " " },
-		"--window 500ms":            func(c *Config) { c.Window = time.Second / 2 },
-		"--grace -1s":               func(c *Config) { c.Grace = -time.Second },
-		"--sample-interval 2m0s":    func(c *Config) { c.SampleInterval = 2 * time.Minute },
-		"--silent-after 0s":         func(c *Config) { c.SilentAfter = 0 },
-		"--degraded-threshold NaN":  func(c *Config) { c.Degraded, _ = strconv.ParseFloat("nan", 64) },
-		"--severe-threshold 0.5":    func(c *Config) { c.Severe = 0.5 },
-		"--repeat-memory 0":         func(c *Config) { c.RepeatMemory = 0 },
-		"--max-streams -1":          func(c *Config) { c.MaxStreams = -1 },
-		"--max-window-samples 59: ": func(c *Config) { c.MaxWindowSamples = 59 },
-	} {
-		cfg := DefaultConfig()
-		cfg.Site = "edge"
-		spoil(&cfg)
-		err := cfg.Validate()
-		require.Error(t, err, want)
-		require.True(t, strings.HasPrefix(err.Error(), want), err)
-	}
-}
-
 func TestServerIsNotJudgedWhileItLoads(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
 	s.add(seconds(0, 2000)...)
 	require.NoError(t, s.rdb.BgRewriteAOF(ctx).Err())
-	testenv.Eventually(t, "the log is rewritten", func() bool { return strings.Contains(s.server.Output(), "AOF rewrite finished") })
-	s.server.Kill()
-	s.server.Args = append(s.server.Args, "--key-load-delay", "500", "--loading-process-events-interval-bytes", "1024")
-	s.server.Launch()
+	testenv.Eventually(t, "the log is rewritten", func() bool { return strings.Contains(s.redis.Output(), "AOF rewrite finished") })
+	s.redis.Kill()
+	s.redis.Args = append(s.redis.Args, "--key-load-delay", "500", "--loading-process-events-interval-bytes", "1024")
+	s.redis.Launch()
 	var server Server
 	testenv.Eventually(t, "Redis is inspected", func() bool {
 		var err error

@@ -7,21 +7,23 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestDamagedLiveSampleIsNotedThoughNoIndexNamesIt(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
-	s.add(append(live(seconds(0, 2)...), Sample{Stream: camera, Arrived: t0})...)
-	for _, field := range s.rdb.HKeys(ctx, s.keys.hash(camera.name())).Val()[1:] {
-		s.rdb.HSet(ctx, s.keys.hash(camera.name()), field, "junk")
+	s.add(append(live(seconds(0, 2)...), telemetry.Sample{Stream: camera, Arrived: t0})...)
+	for _, field := range s.rdb.HKeys(ctx, s.keys.hash(camera.Key())).Val()[1:] {
+		s.rdb.HSet(ctx, s.keys.hash(camera.Key()), field, "junk")
 	}
 	s.ripen()
 	require.NoError(t, s.closeDue())
 	items := s.take(s.Results)
 	require.Len(t, items, 3)
-	require.Equal(t, 1, counted(decodeAll[Result](t, items[:1])))
-	require.Contains(t, items[1]+items[2], "junk")
+	require.Equal(t, 1, counted(decodeAll[telemetry.Result](t, items[:1])))
+	require.Contains(t, string(items[1].Body)+string(items[2].Body), "junk")
 	s.requireTidy()
 }
 
@@ -49,21 +51,21 @@ func TestDamagedRecordIsNotedAndTheRestFlow(t *testing.T) {
 		"deadline": {func(ctx context.Context, rdb redis.Cmdable) {
 			rdb.ZAdd(ctx, prefix+"due", redis.Z{Member: "junk"})
 		}, 0, `"junk" does not name a window`},
-		"index":          {set("w:"+window, "12345678"), 0, ""},
-		"index gone":     {func(ctx context.Context, rdb redis.Cmdable) { rdb.Del(ctx, prefix+"w:"+window) }, 0, ""},
-		"memory":         {set("recent:cam:1", "junk"), 0, "checksum"},
-		"type of hash":   {set("h:cam:1", "junk"), 10, "it was not a hash"},
-		"type of index":  {asList("w:" + window), 0, "it was not a string"},
-		"type of memory": {asList("recent:cam:1"), 0, "it was not a string"},
-		"type of lock":   {asList("lock:cam:1"), 0, "it was not a string"},
-		"type of list":   {set("results", "junk"), 0, "it was not a list"},
+		"index":           {set("w:"+window, "12345678"), 0, ""},
+		"index gone":      {func(ctx context.Context, rdb redis.Cmdable) { rdb.Del(ctx, prefix+"w:"+window) }, 0, ""},
+		"history":         {set("recent:cam:1", "junk"), 0, "checksum"},
+		"type of hash":    {set("h:cam:1", "junk"), 10, "it was not a hash"},
+		"type of index":   {asList("w:" + window), 0, "it was not a string"},
+		"type of history": {asList("recent:cam:1"), 0, "it was not a string"},
+		"type of lock":    {asList("lock:cam:1"), 0, "it was not a string"},
+		"type of list":    {set("results", "junk"), 0, "it was not a list"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, ctx := newSite(t), t.Context()
 			s.add(seconds(0, 60)...)
 			s.closeAll()
-			s.add(append(seconds(60, 10), sample(Stream{"other", "1"}, t0, 1))...)
+			s.add(append(seconds(60, 10), sample(channel1("other"), t0, 1))...)
 			c.spoil(ctx, s.rdb)
 
 			// Each may fail once, while it clears the way.
@@ -78,11 +80,11 @@ func TestDamagedRecordIsNotedAndTheRestFlow(t *testing.T) {
 			var samples int
 			var notes string
 			for _, item := range s.take(s.Results) {
-				var r Result
-				if _, err := MessageID([]byte(item)); err != nil {
-					notes += err.Error()
+				var r telemetry.Result
+				if item.Damage != nil {
+					notes += item.Damage.Error()
 				} else {
-					require.NoError(t, json.Unmarshal([]byte(item), &r))
+					require.NoError(t, json.Unmarshal(item.Body, &r))
 				}
 				samples += r.SampleCount
 			}

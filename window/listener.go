@@ -7,17 +7,26 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // listener receives Redis's expiry events. An event is only a hint: one that is lost costs a second.
 type listener struct {
-	*Store
-	node     *redis.Client
-	pubsub   *redis.PubSub
-	receiver sync.WaitGroup
+	*database
+	cfg     *Config
+	expired *expiredStreams
+
+	// listening is set while events are on and subscribed to.
+	listening atomic.Bool
+	node      *redis.Client
+	pubsub    *redis.PubSub
+	receiver  sync.WaitGroup
 	// refused is when Redis last refused CONFIG.
 	refused time.Time
 }
@@ -33,7 +42,7 @@ func (l *listener) step(ctx context.Context) error {
 		l.unsubscribe()
 		l.subscribe(ctx, node)
 	}
-	if time.Since(l.refused) < time.Minute {
+	if l.cfg.Now().Sub(l.refused) < time.Minute {
 		return nil
 	}
 	err = enableEvents(ctx, node)
@@ -42,7 +51,7 @@ func (l *listener) step(ctx context.Context) error {
 		if l.refused.IsZero() {
 			l.cfg.Log.Info().Err(err).Msg("Redis refuses CONFIG; unless notify-keyspace-events has Ex, windows close a second later")
 		}
-		l.refused = time.Now()
+		l.refused = l.cfg.Now()
 		return nil
 	}
 	return err
@@ -84,9 +93,9 @@ func (l *listener) unsubscribe() {
 // expiredStreams holds the streams of which a key has just expired, and when, in Redis's time.
 type expiredStreams struct {
 	mu      sync.Mutex
-	streams map[streamName]int64
+	streams map[telemetry.StreamKey]int64
 	// wake fires shortly after the first of a burst of events, so that its windows close together.
-	wake   chan struct{}
+	wake   wake.Signal
 	waking bool
 }
 
@@ -96,11 +105,7 @@ const (
 	eventSlack = 250
 )
 
-func (e *expiredStreams) init() {
-	e.streams, e.wake = map[streamName]int64{}, make(chan struct{}, 1)
-}
-
-func (e *expiredStreams) add(stream streamName, now int64) {
+func (e *expiredStreams) add(stream telemetry.StreamKey, now int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.streams[stream] = now
@@ -110,13 +115,13 @@ func (e *expiredStreams) add(stream streamName, now int64) {
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			e.waking = false
-			signal(e.wake)
+			e.wake.Notify()
 		})
 	}
 }
 
 // covers reports whether an event has come for a window with this deadline.
-func (e *expiredStreams) covers(stream streamName, deadline int64) bool {
+func (e *expiredStreams) covers(stream telemetry.StreamKey, deadline int64) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return deadline <= e.streams[stream]+eventSlack
@@ -126,13 +131,5 @@ func (e *expiredStreams) covers(stream streamName, deadline int64) bool {
 func (e *expiredStreams) dropBefore(now int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	maps.DeleteFunc(e.streams, func(_ streamName, at int64) bool { return at+eventSlack < now })
-}
-
-// signal wakes whoever waits on a channel with room for one, without blocking.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+	maps.DeleteFunc(e.streams, func(_ telemetry.StreamKey, at int64) bool { return at+eventSlack < now })
 }

@@ -2,14 +2,16 @@ package window
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/streamgauge/streamgauge/window/internal/dedup"
+	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // Counts is the size of a namespace, over all its gateways.
@@ -25,10 +27,10 @@ type Counts struct {
 
 // Counts asks Redis once.
 func (s *Store) Counts(ctx context.Context) (Counts, error) {
-	reads := s.rdb.Pipeline()
-	heard, silent, open := reads.ZCard(ctx, s.keys.heard()), reads.ZCard(ctx, s.keys.silent()), reads.ZCard(ctx, s.keys.due())
-	results, events := reads.LLen(ctx, s.keys.results()), reads.LLen(ctx, s.keys.events())
-	first := reads.LIndex(ctx, s.keys.results(), 0)
+	reads := s.db.rdb.Pipeline()
+	heard, silent, open := reads.ZCard(ctx, s.db.keys.heard()), reads.ZCard(ctx, s.db.keys.silent()), reads.ZCard(ctx, s.db.keys.due())
+	results, events := reads.LLen(ctx, s.db.keys.results()), reads.LLen(ctx, s.db.keys.events())
+	first := reads.LIndex(ctx, s.db.keys.results(), 0)
 	if _, err := reads.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
 		return Counts{}, err
 	}
@@ -36,27 +38,22 @@ func (s *Store) Counts(ctx context.Context) (Counts, error) {
 		Streams: heard.Val() + silent.Val(), SilentStreams: silent.Val(),
 		OpenWindows: open.Val(), Results: results.Val(), Events: events.Val(),
 	}
-	var oldest Result
-	if json.Unmarshal([]byte(first.Val()), &oldest) == nil && oldest.CreateTime > 0 {
-		counts.OldestResult = time.Duration(max(0, s.clock.now()-oldest.CreateTime)) * time.Millisecond
+	if made := outbox.Parse([]byte(first.Val())).Made; made > 0 {
+		counts.OldestResult = time.Duration(max(0, s.db.clock.now()-made)) * time.Millisecond
 	}
 	return counts, nil
 }
 
 // Heartbeat describes the site now. backlog is the results that wait outside the list.
-func (s *Store) Heartbeat(ctx context.Context, backlog int64) (Event, error) {
+func (s *Store) Heartbeat(ctx context.Context, backlog int64) (telemetry.Event, error) {
 	counts, err := s.Counts(ctx)
-	now := s.clock.now()
-	return Event{
-		ID:   digest(fmt.Appendf(nil, "%s:%s:%d", escape(s.cfg.Site), EventHeartbeat, now)),
-		Type: EventHeartbeat, Site: s.cfg.Site, Time: now,
-		Heartbeat: &Heartbeat{Streams: counts.Streams, SilentStreams: counts.SilentStreams, Backlog: counts.Results + backlog},
-	}, err
+	state := telemetry.Heartbeat{Streams: counts.Streams, SilentStreams: counts.SilentStreams, Backlog: counts.Results + backlog}
+	return telemetry.NewHeartbeat(s.cfg.Site, s.db.clock.now(), state), err
 }
 
 // StreamState is what the site knows of one stream. Times are epoch ms.
 type StreamState struct {
-	Stream
+	telemetry.Stream
 	Silent bool `json:"silent"`
 	// LastSeen is when it last sent a measured sample, up to a sixth of Config.SilentAfter too early.
 	LastSeen int64 `json:"lastSeen"`
@@ -73,15 +70,15 @@ func (s *Store) Streams(ctx context.Context) ([]StreamState, error) {
 	var states []StreamState
 	seen := map[string]bool{}
 	// Heard comes first, so that a stream that has just come back is not listed as silent.
-	for _, set := range []string{s.keys.heard(), s.keys.silent()} {
-		members, err := s.rdb.ZRangeWithScores(ctx, set, 0, -1).Result()
+	for _, set := range []string{s.db.keys.heard(), s.db.keys.silent()} {
+		members, err := s.db.rdb.ZRangeWithScores(ctx, set, 0, -1).Result()
 		if err != nil {
 			return nil, err
 		}
 		members = slices.DeleteFunc(members, func(z redis.Z) bool { return seen[memberText(z)] })
 		states = slices.Grow(states, len(members))
 		for page := range slices.Chunk(members, silencePage) {
-			if states, err = s.appendStates(ctx, states, page, set == s.keys.silent()); err != nil {
+			if states, err = s.appendStates(ctx, states, page, set == s.db.keys.silent()); err != nil {
 				return nil, err
 			}
 			for _, z := range page {
@@ -95,27 +92,23 @@ func (s *Store) Streams(ctx context.Context) ([]StreamState, error) {
 func (s *Store) appendStates(ctx context.Context, states []StreamState, page []redis.Z, silent bool) ([]StreamState, error) {
 	names, keys := memberTexts(page), make([]string, len(page))
 	for i, name := range names {
-		keys[i] = s.keys.recent(streamName(name))
+		keys[i] = s.db.keys.historyHead(telemetry.StreamKey(name))
 	}
-	recents, err := getAll(ctx, s.rdb, keys)
+	heads, err := getAll(ctx, s.db.rdb, keys)
 	if err != nil {
 		return nil, err
 	}
-	clocks, err := s.rdb.HMGet(ctx, s.keys.clocks(), names...).Result()
+	clocks, err := s.db.rdb.HMGet(ctx, s.db.keys.clocks(), names...).Result()
 	if err != nil {
 		return nil, err
 	}
 	for i, name := range names {
-		stream, err := streamName(name).stream()
+		stream, err := telemetry.StreamKey(name).Stream()
 		if err != nil {
 			continue // The watch for silence parks it.
 		}
-		m := unseal(recents[i]).head() // A damaged one reads as empty. Closing parks it.
-		state := StreamState{Stream: stream, Silent: silent, LastSeen: int64(page[i].Score), LastWindowEnd: m.trendEnd}
-		state.Recent = make([]float32, len(m.trend))
-		for j, hundredths := range m.trend {
-			state.Recent[j] = float32(hundredths) / 100
-		}
+		state := StreamState{Stream: stream, Silent: silent, LastSeen: int64(page[i].Score)}
+		state.Recent, state.LastWindowEnd = dedup.Trend(heads[i])
 		text, _ := clocks[i].(string)
 		if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
 			state.ClockOffset = &offset

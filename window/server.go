@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
 
 // FormatVersion is the version of what this package keeps in Redis.
 const FormatVersion = "1"
+
+// ErrUnusable marks a Redis on which the promise cannot be kept. Waiting will not fix it.
+var ErrUnusable = errors.New("this Redis cannot be used")
 
 // Server describes the Redis node that holds a namespace.
 type Server struct {
@@ -88,31 +92,58 @@ func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace strin
 	case errors.Is(err, redis.Nil):
 		return false, nil
 	case redis.HasErrorPrefix(err, "MOVED"):
-		return false, fmt.Errorf("%w: it is one node of a Cluster; name a second node in --redis-url with ?addr=HOST:PORT", ErrUnusable)
+		return false, fmt.Errorf("%w: it is one node of a Cluster; name a second node in its URL with ?addr=HOST:PORT", ErrUnusable)
 	case err != nil && !isWrongType(err):
 		return false, err
 	case version != FormatVersion:
 		return true, fmt.Errorf("%w: %s holds format version %q, and this release reads version %s; "+
-			"run the release that wrote it, or use another --namespace", ErrUnusable, key, version, FormatVersion)
+			"run the release that wrote it, or use another namespace", ErrUnusable, key, version, FormatVersion)
 	}
 	return true, nil
 }
 
-func (s *Store) claimFormat(ctx context.Context) error {
-	exists, err := CheckFormat(ctx, s.rdb, s.cfg.Namespace)
-	if err != nil || exists {
-		return err
-	}
-	return s.rdb.SetNX(ctx, s.keys.format(), FormatVersion, 0).Err()
+// serverCheck keeps the latest look at Redis's settings.
+type serverCheck struct {
+	*database
+	namespace string
+	// latest is nil until open has accepted the server.
+	latest atomic.Pointer[Server]
 }
 
-// recheck follows changes made while the gateway runs. A server that starts to evict holds back
+// open fails for a server that cannot be used, before anything is written to it.
+func (c *serverCheck) open(ctx context.Context) (Server, error) {
+	server, err := Inspect(ctx, c.rdb, c.namespace)
+	if err = cmp.Or(err, server.Usable()); err == nil {
+		err = c.claimFormat(ctx)
+	}
+	return server, err
+}
+
+// step follows changes made while the gateway runs. A server that starts to evict holds back
 // intake rather than ending the process, so that what it has can still be delivered.
-func (s *Store) recheck(ctx context.Context) error {
-	server, err := Inspect(ctx, s.rdb, s.cfg.Namespace)
+func (c *serverCheck) step(ctx context.Context) error {
+	server, err := Inspect(ctx, c.rdb, c.namespace)
 	if err != nil {
 		return err
 	}
-	s.server.Store(&server)
-	return s.claimFormat(ctx)
+	c.latest.Store(&server)
+	return c.claimFormat(ctx)
+}
+
+func (c *serverCheck) claimFormat(ctx context.Context) error {
+	exists, err := CheckFormat(ctx, c.rdb, c.namespace)
+	if err != nil || exists {
+		return err
+	}
+	return c.rdb.SetNX(ctx, c.keys.format(), FormatVersion, 0).Err()
+}
+
+var errNotOpen = errors.New("waiting for Redis")
+
+// usable says why no sample may be stored, or is nil.
+func (c *serverCheck) usable() error {
+	if server := c.latest.Load(); server != nil {
+		return server.Usable()
+	}
+	return errNotOpen
 }

@@ -1,184 +1,134 @@
 // Package window keeps samples in Redis and turns each stream's window into one result.
 //
-// Add stores samples. Run closes windows, when a key's expiry event says so or when the sweeper
-// finds them overdue, and watches for silent streams. Results and Events are the lists that they
-// fill. Any number of stores may work on one namespace.
+// Add stores samples. Run closes windows, when a key's expiry event says so or else soon after their
+// deadline, and watches for silent streams. Results and Events are the lists that they fill. Any
+// number of stores may work on one namespace.
 package window
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
+	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-// Store is one gateway's view of a namespace.
+// Store is one gateway's view of a namespace. It wires the parts together, and none of them knows it.
 type Store struct {
 	// Results and Events hold what waits to be sent to the centre.
-	Results, Events *Outbox
+	Results, Events *outbox.List
 
-	rdb  redis.UniversalClient
-	cfg  Config
-	keys keyspace
+	db    *database
+	cfg   *Config
+	grace *outageGrace
+	loops *supervisor
 
-	clock   clock
-	hold    hold
-	expired expiredStreams
-	firsts  firstKeys
-	adder   adder
-
-	// server is the latest look at Redis, and nil until Open has accepted it.
-	server         atomic.Pointer[Server]
-	listening      atomic.Bool
-	lastSlowCommit atomic.Pointer[time.Time]
-
-	mu       sync.Mutex
-	problems map[string]error // by the name of the loop
+	adder      *adder
+	server     *serverCheck
+	clockWatch *clockWatch
+	expirer    *expirer
+	listener   *listener
+	closer     *closer
+	silence    *silenceWatch
 }
 
 // New returns a store without touching Redis. The caller closes rdb.
-func New(rdb redis.UniversalClient, cfg Config) (*Store, error) {
-	if err := cfg.Validate(); err != nil {
-		return nil, err
+func New(rdb redis.UniversalClient, cfg Config) *Store {
+	db := &database{rdb: rdb, keys: keyspace(Prefix(cfg.Namespace)), clock: &redisClock{local: cfg.Now}}
+	repair := func(ctx context.Context, err error, list, lock string) error {
+		return db.quarantineWrongType(ctx, err, typedKey{list, "list"}, typedKey{lock, "string"})
 	}
-	s := &Store{rdb: rdb, cfg: cfg, keys: keyspace(Prefix(cfg.Namespace)), problems: map[string]error{}}
-	s.Results, s.Events = newOutbox(s, s.keys.results()), newOutbox(s, s.keys.events())
-	s.hold.init()
-	s.expired.init()
-	s.adder.init(s)
-	return s, nil
+	results, events := outbox.New(rdb, db.keys.results(), repair), outbox.New(rdb, db.keys.events(), repair)
+	grace, server := newOutageGrace(cfg.Now), &serverCheck{database: db, namespace: cfg.Namespace}
+	expiries, expired := new(expiryQueue), &expiredStreams{streams: map[telemetry.StreamKey]int64{}, wake: wake.New()}
+	pacer := &closePacer{now: cfg.Now, window: cfg.Window, sampleInterval: cfg.SampleInterval}
+	return &Store{
+		Results: results, Events: events, db: db, cfg: &cfg, grace: grace, server: server,
+		loops:      &supervisor{log: cfg.Log, problems: map[string]error{}},
+		adder:      newAdder(db, &cfg, grace, server, expiries),
+		clockWatch: &clockWatch{database: db, cfg: &cfg, grace: grace},
+		expirer:    &expirer{database: db, ttl: cfg.ttl(), queue: expiries},
+		listener:   &listener{database: db, cfg: &cfg, expired: expired},
+		closer:     &closer{database: db, cfg: &cfg, grace: grace, pacer: pacer, expired: expired, results: results, patience: eventPatience},
+		silence:    &silenceWatch{database: db, cfg: &cfg, grace: grace, events: events},
+	}
 }
 
-// ErrUnusable marks a Redis on which the promise cannot be kept. Waiting will not mend it.
-var ErrUnusable = errors.New("this Redis cannot be used")
+// SetIntake tells the store whether samples can reach it. It starts with false.
+func (s *Store) SetIntake(up bool) { s.grace.setIntake(up) }
+
+// GiveWay makes closing leave most of Redis's time to Add for a while, because intake is behind.
+func (s *Store) GiveWay(d time.Duration) { s.closer.pacer.giveWay(d) }
 
 // Open waits until Redis answers and has been checked. Until then, Add fails.
 func (s *Store) Open(ctx context.Context) error {
 	for {
-		err := s.open(ctx)
+		server, err := s.server.open(ctx)
 		if errors.Is(err, ErrUnusable) {
 			return err
+		} else if err == nil {
+			err = s.clockWatch.sync(ctx)
 		}
-		if s.note(ctx, reaching, err); err == nil {
+		if s.loops.note(ctx, reaching, err); err == nil {
+			if caution := server.Caution(); caution != "" {
+				s.cfg.Log.Warn().Msg(caution)
+			}
+			s.server.latest.Store(&server)
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if wake.Sleep(ctx.Done(), tick) {
 			return ctx.Err()
-		case <-time.After(tick):
 		}
 	}
-}
-
-func (s *Store) open(ctx context.Context) error {
-	server, err := Inspect(ctx, s.rdb, s.cfg.Namespace)
-	if err != nil {
-		return err
-	}
-	if err := server.Usable(); err != nil {
-		return err
-	}
-	if err := s.claimFormat(ctx); err != nil {
-		return err
-	}
-	if err := s.syncClock(ctx); err != nil {
-		return err
-	}
-	if caution := server.Caution(); caution != "" {
-		s.cfg.Log.Warn().Msg(caution)
-	}
-	s.server.Store(&server)
-	return nil
 }
 
 // tick is how often Redis is asked for its time, which also shows that it is there.
 const tick = 200 * time.Millisecond
 
-// reaching names the loop whose error says that Redis is away.
-const reaching = "reaching Redis"
-
 // Run closes windows and watches for silence until ctx ends. Call Open first.
 func (s *Store) Run(ctx context.Context) error {
-	loops, ctx := errgroup.WithContext(ctx)
-	start := func(name string, interval time.Duration, wake <-chan struct{}, step func(context.Context) error) {
-		loops.Go(func() error { return s.repeat(ctx, name, interval, wake, step) })
+	running, ctx := errgroup.WithContext(ctx)
+	start := func(name string, interval time.Duration, woken <-chan struct{}, step func(context.Context) error) {
+		running.Go(func() error { return s.loops.repeat(ctx, name, interval, woken, step) })
 	}
-	listener, sweeper, closer := &listener{Store: s}, &sweeper{Store: s}, &closer{Store: s, patience: sweeperPatience}
-	defer listener.unsubscribe()
-
-	start(reaching, tick, nil, sweeper.step)
-	start("touching expired keys", tick/5, nil, sweeper.touch)
-	start("listening for expiry events", 2*time.Second, nil, listener.step)
-	start("closing windows", 2*tick, s.expired.wake, closer.step)
-	start("watching for silence", min(time.Second, s.cfg.SilentAfter/6), nil, s.watchSilence)
-	start("checking Redis's settings", 2*time.Second, nil, s.recheck)
-	return loops.Wait()
-}
-
-func (s *Store) repeat(ctx context.Context, name string, interval time.Duration, wake <-chan struct{}, step func(context.Context) error) error {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		err := step(ctx)
-		if errors.Is(err, ErrUnusable) {
-			return err
-		}
-		s.note(ctx, name, err)
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		case <-wake:
-		}
-	}
-	return nil
-}
-
-// note logs when a loop starts and stops failing. While Redis is away, one loop speaks for all.
-func (s *Store) note(ctx context.Context, loop string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	failing := s.problems[loop] != nil
-	if ctx.Err() != nil || err != nil && loop != reaching && s.problems[reaching] != nil {
-		return
-	}
-	if err != nil && !failing {
-		s.cfg.Log.Warn().Err(err).Msg(loop + " fails; trying on")
-	} else if err == nil && failing {
-		s.cfg.Log.Info().Msg(loop + " works again")
-	}
-	s.problems[loop] = err
+	defer s.listener.unsubscribe()
+	start(reaching, tick, nil, s.clockWatch.step)
+	start("touching expired keys", tick/5, nil, s.expirer.step)
+	start("listening for expiry events", 2*time.Second, nil, s.listener.step)
+	start("closing windows", 2*tick, s.closer.expired.wake, s.closer.step)
+	start("watching for silence", min(time.Second, s.cfg.heardStep()), nil, s.silence.step)
+	start("checking Redis's settings", 2*time.Second, nil, s.server.step)
+	return running.Wait()
 }
 
 // Health is what the store knows of Redis without asking it.
 type Health struct {
 	// Problem says why samples cannot be stored now, or is nil.
 	Problem error
-	// Listening reports whether expiry events are on and subscribed to. Without them the sweeper closes windows.
+	// Listening reports whether expiry events are on and subscribed to. Without them, windows close a second later.
 	Listening bool
 	Server    Server
 }
 
 // Health never blocks.
 func (s *Store) Health() Health {
-	h := Health{Listening: s.listening.Load()}
-	s.mu.Lock()
-	unreachable := s.problems[reaching]
-	s.mu.Unlock()
-	server := s.server.Load()
+	h := Health{Listening: s.listener.listening.Load()}
+	server := s.server.latest.Load()
 	if server != nil {
 		h.Server = *server
 	}
-	switch {
+	switch unreachable := s.loops.unreachable(); {
 	case unreachable != nil:
 		h.Problem = fmt.Errorf("cannot reach Redis: %w", unreachable)
 	case server == nil:
 		h.Problem = errNotOpen
-	case s.clock.age() > awayAfter:
+	case s.db.clock.age() > awayAfter:
 		h.Problem = errors.New("no answer from Redis")
 	case server.MaxMemory > 0 && server.UsedMemory >= server.MaxMemory:
 		h.Problem = ErrFull
@@ -187,5 +137,3 @@ func (s *Store) Health() Health {
 	}
 	return h
 }
-
-var errNotOpen = errors.New("waiting for Redis")

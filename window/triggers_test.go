@@ -12,12 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func (s *site) addStreams(n int) {
-	var samples []Sample
+	var samples []telemetry.Sample
 	for i := range n {
-		stream := Stream{strconv.Itoa(i), "1"}
+		stream := channel1(strconv.Itoa(i))
 		samples = append(samples, sample(stream, t0+900, 1), sample(stream, t0, 2))
 	}
 	s.add(samples...)
@@ -28,16 +29,20 @@ func TestListenerAloneOnAnotherDatabase(t *testing.T) {
 	server := testenv.StartRedis(t)
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr, DB: 3})
 	t.Cleanup(func() { rdb.Close() })
-	s := openSite(t, server, rdb, shortWindows)
-	listener, closer := &listener{Store: s.Store}, &closer{Store: s.Store, patience: math.MaxInt64}
+	s := openSite(t, runningClock(), server, rdb, shortWindows)
+	s.catchUp()
+	listener := s.listener
+	patient := &closer{
+		database: s.db, cfg: s.cfg, grace: s.grace, pacer: s.closer.pacer, expired: listener.expired, results: s.Results, patience: math.MaxInt64,
+	}
 	require.NoError(t, listener.step(t.Context()))
 	t.Cleanup(listener.unsubscribe)
 	testenv.Eventually(t, "it has subscribed", func() bool {
 		return rdb.PubSubNumSub(t.Context(), "__keyevent@3__:expired").Val()["__keyevent@3__:expired"] == 1
 	})
 	s.background(func(ctx context.Context) error {
-		return s.repeat(ctx, "closing", tick, s.expired.wake, func(ctx context.Context) error {
-			return cmp.Or(s.syncClock(ctx), closer.step(ctx))
+		return s.loops.repeat(ctx, "closing", tick, listener.expired.wake, func(ctx context.Context) error {
+			return cmp.Or(s.clockWatch.sync(ctx), patient.step(ctx))
 		})
 	})
 
@@ -50,55 +55,51 @@ func TestListenerAloneOnAnotherDatabase(t *testing.T) {
 	testenv.Eventually(t, "all are counted as the listener's", func() bool { return s.closedBy(ByListener) == 20 })
 }
 
-func TestSweeperAloneWhereConfigIsDisabled(t *testing.T) {
+func TestDeadlinesAloneWhereConfigIsDisabled(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartRedis(t, "--rename-command", "CONFIG", "")
-	s := openSite(t, server, server.Client(t), shortWindows)
+	s := newTimelySite(t, "--rename-command", "CONFIG", "")
 	s.run()
 	s.addStreams(20)
 	results := s.awaitClosed()
 	require.Len(t, results, 20)
 	require.Equal(t, 40, counted(results))
-	testenv.Eventually(t, "all are counted as the sweeper's", func() bool { return s.closedBy(BySweeper) == 20 })
+	testenv.Eventually(t, "all are counted as closed by their deadline", func() bool { return s.closedBy(ByDeadline) == 20 })
 	require.False(t, s.Health().Listening)
 }
 
-func TestSweeperMakesRedisSendEventsThatItWouldNot(t *testing.T) {
+func TestExpirerMakesRedisSendEventsThatItWouldNot(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartRedis(t, "--enable-debug-command", "yes", "--notify-keyspace-events", "Ex")
-	s, ctx := openSite(t, server, server.Client(t), shortWindows), t.Context()
+	s, ctx := newTimelySite(t, "--enable-debug-command", "yes", "--notify-keyspace-events", "Ex"), t.Context()
 	require.NoError(t, s.rdb.Do(ctx, "debug", "set-active-expire", "0").Err())
 	s.addStreams(duePage + 10)
-	deadline := int64(s.rdb.ZScore(ctx, s.keys.due(), member("0:1", bounds{t0, 1000})).Val())
+	deadline := int64(s.rdb.ZScore(ctx, s.keys.due(), "0:1:1772403000000:1000").Val())
 	testenv.Eventually(t, "they are due", func() bool { return s.clock.now() > deadline+1 })
 	expired := func() string { return s.rdb.InfoMap(ctx, "stats").Item("Stats", "expired_keys") }
 	require.Equal(t, "0", expired())
 
-	require.NoError(t, (&sweeper{s.Store}).touch(ctx))
+	require.NoError(t, s.expirer.step(ctx))
 	require.Equal(t, strconv.Itoa(duePage+10), expired(), "one key a window")
 }
 
 func TestWindowsThatExpiredWhileNobodyListenedAreClosed(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, shortWindows)
+	s := newTimelySite(t)
 	s.addStreams(5)
 	testenv.Eventually(t, "the keys have expired", func() bool { return len(s.rdb.Keys(t.Context(), string(s.keys)+"s:*").Val()) == 0 })
-	s.steadyFor(time.Hour)
 	s.run()
 	require.Equal(t, 10, counted(s.awaitClosed()))
 }
 
 func TestEventsComeBackAfterARestartOfRedisAndKeepOthersFlags(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartRedis(t, "--notify-keyspace-events", "Kl")
-	s := openSite(t, server, server.Client(t), shortWindows)
+	s := newTimelySite(t, "--notify-keyspace-events", "Kl")
 	s.run()
 	eventsOn := func() bool {
 		return s.rdb.ConfigGet(t.Context(), "notify-keyspace-events").Val()["notify-keyspace-events"] == "lxKE"
 	}
 	testenv.Eventually(t, "events are on", eventsOn)
-	server.Kill()
-	server.Start()
+	s.redis.Kill()
+	s.redis.Start()
 	testenv.Eventually(t, "events are on again", eventsOn)
 	second := 0
 	testenv.Eventually(t, "the listener closes a window", func() bool {
@@ -114,9 +115,9 @@ func TestOverdueWindowsWaitForTheBacklogAfterAnOutage(t *testing.T) {
 	for name, outage := range map[string]func(*site){
 		"broker": func(s *site) { s.SetIntake(false); s.SetIntake(true) },
 		"Redis or this process": func(s *site) {
-			s.clock.synced = time.Now().Add(-time.Minute)
+			s.jump(time.Minute)
 			require.NoError(t, s.closeDue(), "even before the outage has been noticed")
-			require.NoError(t, s.syncClock(t.Context()))
+			require.NoError(t, s.clockWatch.sync(t.Context()))
 		},
 	} {
 		s := newSite(t)
@@ -127,7 +128,7 @@ func TestOverdueWindowsWaitForTheBacklogAfterAnOutage(t *testing.T) {
 		require.Empty(t, s.takeResults(), name)
 
 		s.add(seconds(20, 40)...)
-		s.hold.until = time.Now()
+		s.pass(backlogWait)
 		require.NoError(t, s.closeDue())
 		require.Equal(t, 60, one(t, s.takeResults()).SampleCount, name)
 	}
@@ -139,29 +140,27 @@ func TestWindowsCloseInTheEndThoughIntakeStaysAway(t *testing.T) {
 	s.add(seconds(0, 20)...)
 	s.ripen()
 	s.SetIntake(false)
-	s.steadyFor(longestHold / 2)
+	s.pass(longestGrace - time.Second)
 	require.NoError(t, s.closeDue())
 	require.Empty(t, s.takeResults())
-	s.steadyFor(longestHold)
+	s.pass(time.Second)
 	require.NoError(t, s.closeDue())
 	require.Len(t, s.takeResults(), 1)
 }
 
-// stepClock makes the store's last reading of Redis's clock wrong, as a step of that clock does.
-func (s *site) stepClock(by time.Duration) {
-	s.shiftDeadlines(-by)
-	s.clock.base = s.clock.base.Add(-by)
-	require.NoError(s.t, (&sweeper{Store: s.Store}).step(s.t.Context()))
+func (s *site) stepRedisClock(by time.Duration) {
+	s.redisAhead.Add(int64(by))
+	require.NoError(s.t, s.clockWatch.step(s.t.Context()))
 }
 
 func TestClockSteppedAheadDoesNotCutWindowsShort(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.add(seconds(0, 20)...)
-	s.stepClock(time.Hour)
+	s.stepRedisClock(time.Hour)
+	s.pass(64 * time.Second)
 	require.NoError(t, s.closeDue())
 	require.Empty(t, s.takeResults())
-	require.InDelta(t, 65, time.Until(s.hold.until).Seconds(), 20)
 	s.add(seconds(20, 40)...)
 	require.Equal(t, 60, one(t, s.closeAll()).SampleCount)
 }
@@ -170,8 +169,8 @@ func TestClockSteppedBackDoesNotStrandWindows(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, shortWindows)
 	s.addStreams(duePage + 10)
-	s.stepClock(-time.Hour)
-	s.hold.until = time.Time{}
-	s.run()
-	require.Len(t, s.awaitClosed(), duePage+10)
+	s.stepRedisClock(-time.Hour)
+	s.pass(backlogWait)
+	require.NoError(t, s.closeDue())
+	require.Len(t, s.takeResults(), duePage+10)
 }

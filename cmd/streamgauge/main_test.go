@@ -25,7 +25,7 @@ import (
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 var binary string
@@ -208,14 +208,14 @@ type centre struct {
 	*testenv.NATS
 	t       *testing.T
 	mu      sync.Mutex
-	results map[string]window.Result // by id
+	results map[string]telemetry.Result // by id
 }
 
 func startCentre(t *testing.T, options testenv.NATSOptions, login ...nats.Option) *centre {
-	c := &centre{NATS: testenv.StartNATS(t, options), t: t, results: map[string]window.Result{}}
+	c := &centre{NATS: testenv.StartNATS(t, options), t: t, results: map[string]telemetry.Result{}}
 	conn := c.Connect(t, login...)
 	_, err := conn.Subscribe(rig.Subject, func(m *nats.Msg) {
-		var r window.Result
+		var r telemetry.Result
 		assert.NoError(t, json.Unmarshal(m.Data, &r))
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -227,7 +227,7 @@ func startCentre(t *testing.T, options testenv.NATSOptions, login ...nats.Option
 }
 
 // await returns the results once they hold that many samples, and fails if they hold more.
-func (c *centre) await(samples int) (results []window.Result) {
+func (c *centre) await(samples int) (results []telemetry.Result) {
 	c.t.Helper()
 	var counted int
 	testenv.Eventually(c.t, fmt.Sprint("the centre has counted ", samples), func() bool {
@@ -244,7 +244,7 @@ func (c *centre) await(samples int) (results []window.Result) {
 }
 
 // mean weighs results by their samples, as a centre must.
-func mean(results []window.Result) float64 {
+func mean(results []telemetry.Result) float64 {
 	var sum, count float64
 	for _, r := range results {
 		sum, count = sum+r.LostRate*float64(r.SampleCount), count+float64(r.SampleCount)

@@ -15,7 +15,7 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestEveryCaseGivesItsResults(t *testing.T) {
@@ -23,7 +23,7 @@ func TestEveryCaseGivesItsResults(t *testing.T) {
 	var cases []struct {
 		Name     string
 		Messages []struct{ Topic, Payload string }
-		Results  []window.Result
+		Results  []telemetry.Result
 	}
 	text, err := os.ReadFile(rig.Root(t, "ingest/decode/testdata/cases.json"))
 	require.NoError(t, err)
@@ -45,10 +45,10 @@ func TestEveryCaseGivesItsResults(t *testing.T) {
 		}
 
 		type key struct {
-			window.Stream
+			telemetry.Stream
 			start int64
 		}
-		got := map[key][]window.Result{}
+		got := map[key][]telemetry.Result{}
 		for _, r := range c.await(samples) {
 			if r.RestampedCount == r.SampleCount {
 				r.WindowStart = 0 // Samples dated on arrival may lie on both sides of a boundary.
@@ -78,7 +78,7 @@ func TestForeignPayloadNeedsOnlySettings(t *testing.T) {
 	publish(t, g.MQTTAddr, "site/north/nvr", `{"stream":"gate","rack":7,"at":1772403000,"tracks":[{"loss":64,"fps":25}]}`)
 	r := c.await(1)[0]
 	require.Equal(t, "nvr gate 7 1772403000000 25", fmt.Sprintf("%s %s %s %d %v", r.DeviceNum, r.ChannelNum, r.UnitID, r.WindowStart, r.LostRate))
-	require.Equal(t, map[string]window.ExtraSummary{"fps": {Mean: 25, Min: 25, Max: 25, Count: 1}}, r.Extras)
+	require.Equal(t, map[string]telemetry.ExtraSummary{"fps": {Mean: 25, Min: 25, Max: 25, Count: 1}}, r.Extras)
 }
 
 func TestRestartsAndANewTopicCountNothingAgain(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // MaxMessageSize is the largest payload that is read, in bytes.
@@ -68,7 +68,7 @@ func (d *Decoder) Matches(topic string) bool { return d.topics.filter.matches(to
 
 // Decode appends the message's samples to dst and says why it refused the rest. Every message gives
 // at least one sample or one reject. Nothing that it returns refers to payload.
-func (d *Decoder) Decode(dst []window.Sample, topic string, payload []byte, arrivedMs int64) ([]window.Sample, []Reject) {
+func (d *Decoder) Decode(dst []telemetry.Sample, topic string, payload []byte, arrivedMs int64) ([]telemetry.Sample, []Reject) {
 	var rejects rejectList
 	if len(payload) > MaxMessageSize {
 		rejects.add(&fault{reason: TooLarge, problem: "the message is over 1 MiB; send smaller batches"}, string(payload[:maxExcerpt]))
@@ -85,7 +85,7 @@ func (d *Decoder) Decode(dst []window.Sample, topic string, payload []byte, arri
 	s := scanner{text: text, fields: d.fields}
 	for s.nextElement() {
 		element, f := s.element()
-		var sample window.Sample
+		var sample telemetry.Sample
 		if f == nil {
 			f = d.read(&sample, &s.values, &m)
 		}
@@ -123,7 +123,7 @@ func toText(payload []byte) (text string, fromUTF16 bool) {
 }
 
 // read fills sample from the values of one JSON object.
-func (d *Decoder) read(sample *window.Sample, v *values, m *message) (f *fault) {
+func (d *Decoder) read(sample *telemetry.Sample, v *values, m *message) (f *fault) {
 	for i := range firstExtra {
 		if v[i].conflict {
 			return &fault{reason: Conflict, subject: d.fields[i].label, problem: "is given twice, with different values"}

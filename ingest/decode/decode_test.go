@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 const (
@@ -36,7 +36,7 @@ func zone(t testing.TB, name string) *time.Location {
 }
 
 // accepted decodes a message that must give one sample and nothing else.
-func accepted(t *testing.T, d *Decoder, topic, payload string) window.Sample {
+func accepted(t *testing.T, d *Decoder, topic, payload string) telemetry.Sample {
 	t.Helper()
 	samples, rejects := d.Decode(nil, topic, []byte(payload), arrival)
 	require.Empty(t, rejects, "%s %s", topic, payload)
@@ -55,7 +55,7 @@ func refused(t *testing.T, d *Decoder, topic, payload string, reason Reason, cau
 }
 
 type caseResult struct {
-	window.Stream
+	telemetry.Stream
 	SampleCount int
 	LostRate    float64
 	WindowStart int64 // 0 when dated on arrival
@@ -80,7 +80,7 @@ func TestCases(t *testing.T) {
 	d := newDecoder(t, Config{Location: zone(t, "Asia/Shanghai")})
 	for _, c := range loadCases(t) {
 		t.Run(c.Name, func(t *testing.T) {
-			var samples []window.Sample
+			var samples []telemetry.Sample
 			for _, m := range c.Messages {
 				samples, _ = d.Decode(samples, m.Topic, []byte(m.Payload), arrival)
 			}
@@ -89,9 +89,9 @@ func TestCases(t *testing.T) {
 	}
 }
 
-func tenSecondMeans(samples []window.Sample) (results []caseResult) {
+func tenSecondMeans(samples []telemetry.Sample) (results []caseResult) {
 	type at struct {
-		window.Stream
+		telemetry.Stream
 		ms int64
 	}
 	seen, windows := map[at]bool{}, map[at][]float64{}
@@ -130,7 +130,7 @@ func inUTF16(s string, bigEndian bool) string {
 
 func TestFormsOfOneSample(t *testing.T) {
 	d := newDecoder(t, Config{})
-	want := window.Sample{Stream: window.Stream{DeviceNum: "34020000001320000001", ChannelNum: "1"}, UnitID: "u1", LostRate: 2.5, Timestamp: t0, Arrived: arrival}
+	want := telemetry.Sample{Stream: telemetry.Stream{DeviceNum: "34020000001320000001", ChannelNum: "1"}, UnitID: "u1", LostRate: 2.5, Timestamp: t0, Arrived: arrival}
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	for name, payload := range map[string]string{
 		"clean":           clean,
@@ -289,7 +289,7 @@ func BenchmarkDecode(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			payload := []byte(c.payload)
-			var samples []window.Sample
+			var samples []telemetry.Sample
 			b.ReportAllocs()
 			for b.Loop() {
 				samples, _ = d.Decode(samples[:0], "quality/34020000001320000001/1", payload, arrival)

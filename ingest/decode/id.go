@@ -5,14 +5,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 const maxIDLength = 256 // bytes
 
 // readIDs takes each id from the payload, or else from the topic. Ids are never trimmed or
 // normalised: "cam 1 ", 007 and 1.0 might each be another stream than "cam 1", 7 and 1.
-func (d *Decoder) readIDs(sample *window.Sample, v *values, m *message) *fault {
+func (d *Decoder) readIDs(sample *telemetry.Sample, v *values, m *message) *fault {
 	ids := m.topic.ids
 	if spellsTail(v[deviceField].text, v[channelField].text, m.topic.tail) {
 		ids[deviceField], ids[channelField] = "", ""

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestIDsKeepTheirText(t *testing.T) {
@@ -50,7 +50,7 @@ func TestIDsFromTopic(t *testing.T) {
 	} {
 		d := newDecoder(t, Config{Topic: c.filter, TopicPattern: c.pattern})
 		got := accepted(t, d, c.topic, `{"lostRate":1,`+c.ids+`}`)
-		require.Equal(t, window.Stream{DeviceNum: c.device, ChannelNum: c.channel}, got.Stream, c)
+		require.Equal(t, telemetry.Stream{DeviceNum: c.device, ChannelNum: c.channel}, got.Stream, c)
 	}
 
 	d := newDecoder(t, Config{})

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -35,9 +35,9 @@ func randomID(r *rand.Rand, alphabet []rune) string {
 }
 
 // randomSample returns a sample and one of the ways to write it on a line.
-func randomSample(r *rand.Rand, alphabet []rune, local *time.Location) (window.Sample, string) {
-	s := window.Sample{
-		Stream:   window.Stream{DeviceNum: randomID(r, alphabet), ChannelNum: strconv.FormatUint(r.Uint64(), 10)},
+func randomSample(r *rand.Rand, alphabet []rune, local *time.Location) (telemetry.Sample, string) {
+	s := telemetry.Sample{
+		Stream:   telemetry.Stream{DeviceNum: randomID(r, alphabet), ChannelNum: strconv.FormatUint(r.Uint64(), 10)},
 		LostRate: float64(r.IntN(100_001)) / 1000, Timestamp: t0 - r.Int64N(1e11), Arrived: arrival,
 	}
 	rate, at := strconv.FormatFloat(s.LostRate, 'f', -1, 64), time.UnixMilli(s.Timestamp)
@@ -59,7 +59,7 @@ func TestAnySpellingGivesTheSameSamples(t *testing.T) {
 	r, local := rand.New(rand.NewPCG(1, 2)), zone(t, "Asia/Kolkata")
 	d := newDecoder(t, Config{Location: local})
 	for range 1000 {
-		var want []window.Sample
+		var want []telemetry.Sample
 		var elements []string
 		for range 1 + r.IntN(5) {
 			s, text := randomSample(r, []rune("aA0 /#:,{}[]\"\\\n\x00<东😀"), local)
@@ -77,7 +77,7 @@ func TestCutOffElementsCostOnlyThemselves(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	d := newDecoder(t, Config{Location: time.UTC})
 	for range 2000 {
-		var want []window.Sample
+		var want []telemetry.Sample
 		var elements []string
 		for range 2 + r.IntN(6) {
 			s, text := randomSample(r, []rune("aA0 /#东"), time.UTC)
@@ -126,7 +126,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 // checkSample holds a sample to the limits, and to being read the same when written the standard way.
-func checkSample(t *testing.T, d *Decoder, topic string, s window.Sample) {
+func checkSample(t *testing.T, d *Decoder, topic string, s telemetry.Sample) {
 	require.True(t, strings.HasPrefix(topic+"/", "quality/"))
 	if levels := strings.Split(topic, "/"); len(levels) > 1 && levels[1] != "" {
 		require.Equal(t, levels[1], strings.Split(s.DeviceNum, "/")[0], "the device contradicts the topic")
@@ -146,7 +146,7 @@ func checkSample(t *testing.T, d *Decoder, topic string, s window.Sample) {
 }
 
 // checkAgainstStandardLibrary compares the reading of one valid JSON object with encoding/json's.
-func checkAgainstStandardLibrary(t *testing.T, payload []byte, samples []window.Sample, rejects []Reject) {
+func checkAgainstStandardLibrary(t *testing.T, payload []byte, samples []telemetry.Sample, rejects []Reject) {
 	require.Equal(t, 1, len(samples)+len(rejects))
 	if len(rejects) == 1 {
 		require.NotEqual(t, Malformed, rejects[0].Reason)

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // units turn a lostRate into percent.
@@ -56,7 +56,7 @@ func cutPercent(s string) (string, bool) {
 const maxExtra = 1e15
 
 // extras returns the extra readings that are clear. The others are left out and cost nothing else.
-func (d *Decoder) extras(v *values) (extras []window.Extra) {
+func (d *Decoder) extras(v *values) (extras []telemetry.Extra) {
 	for i := firstExtra; i < len(d.fields); i++ {
 		text, _ := cutPercent(v[i].text)
 		n, ok := parseNumber(text)
@@ -65,9 +65,9 @@ func (d *Decoder) extras(v *values) (extras []window.Extra) {
 		}
 		if reading := n.float(text); math.Abs(reading) <= maxExtra {
 			if extras == nil {
-				extras = make([]window.Extra, 0, len(d.fields)-i)
+				extras = make([]telemetry.Extra, 0, len(d.fields)-i)
 			}
-			extras = append(extras, window.Extra{Name: d.fields[i].label, Value: reading})
+			extras = append(extras, telemetry.Extra{Name: d.fields[i].label, Value: reading})
 		}
 	}
 	return extras

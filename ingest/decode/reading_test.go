@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func withRate(written string) string { return `{"lostRate":` + written + `}` }
@@ -53,9 +53,9 @@ func TestForeignPayload(t *testing.T) {
 	})
 	got := accepted(t, d, "quality", `{"_id":5,"id":"a","T":21,"t":1772403000,"Src":{"Stream":"main"},"host.name":"nvr","lostRate":9,
 		"tracks":[{"loss":8,"fps":0},{"loss":2.5,"fps":25},{"loss":7}]}`)
-	require.Equal(t, window.Sample{
-		Stream: window.Stream{DeviceNum: "a", ChannelNum: "main"}, UnitID: "nvr", LostRate: 2.5, Timestamp: t0, Arrived: arrival,
-		Extras: []window.Extra{{Name: "fps", Value: 25}, {Name: "raw", Value: 2.5}},
+	require.Equal(t, telemetry.Sample{
+		Stream: telemetry.Stream{DeviceNum: "a", ChannelNum: "main"}, UnitID: "nvr", LostRate: 2.5, Timestamp: t0, Arrived: arrival,
+		Extras: []telemetry.Extra{{Name: "fps", Value: 25}, {Name: "raw", Value: 2.5}},
 	}, got)
 	refused(t, d, "quality/a/1", `{"tracks":[{"loss":8}]}`, BadLostRate, "lostRate (at tracks.1.loss) is missing")
 }
@@ -64,6 +64,6 @@ func TestBadExtraCostsOnlyItself(t *testing.T) {
 	d := newDecoder(t, Config{Extras: []string{"bitrate", "rssi"}})
 	for _, written := range []string{`null`, `nan`, `inf`, `1e16`, `-1e999`, `"fast"`, `"4,096"`, `{}`, `1,"bit_rate":5,"bitrate":2`} {
 		got := accepted(t, d, "quality/a/1", `{"lostRate":1,"RSSI":"-70,5","bitrate":`+written+`}`)
-		require.Equal(t, []window.Extra{{Name: "rssi", Value: -70.5}}, got.Extras, written)
+		require.Equal(t, []telemetry.Extra{{Name: "rssi", Value: -70.5}}, got.Extras, written)
 	}
 }

@@ -1,13 +1,13 @@
 #!lua flags=allow-oom
 -- Closes a batch of windows if the token still holds all their streams: pushes the results, removes
--- the samples that they count, updates each stream's memory of repeats and releases the locks.
+-- the samples that they count, updates each stream's history and releases the locks.
 --
 -- KEYS  due, results
--- ARGV  prefix, token, memory's TTL, deadline for samples that came meanwhile, then lists, each after its length:
+-- ARGV  prefix, token, history's TTL, deadline for samples that came meanwhile, then lists, each after its length:
 --         the streams; the results; the windows' members; the index bytes that were read of each;
---         and for each stream: recent, past ('' = unchanged), the list of its fields
+--         and for each stream: its history's head, its archive ('' = unchanged), the list of its fields
 -- Returns 1, or 0 if a lock was lost. Then it only releases the others.
-local prefix, token, memoryTTL, nextDeadline = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local prefix, token, historyTTL, nextDeadline = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local call, ARGV, at = redis.call, ARGV, 5
 local chunk = 2000 -- unpack fails on about 8,000 values
 
@@ -55,7 +55,7 @@ end
 
 local samples, n = {}, 0
 for i = firstStream, lastStream do
-  local stream, recent, past = ARGV[i], ARGV[at], ARGV[at + 1]
+  local stream, head, archive = ARGV[i], ARGV[at], ARGV[at + 1]
   at = at + 2
   local firstField, lastField = list()
   inChunks('HDEL', prefix .. 'h:' .. stream, ARGV, firstField, lastField)
@@ -65,11 +65,11 @@ for i = firstStream, lastStream do
     samples[n] = keyPrefix .. ARGV[field]
   end
 
-  call('SET', prefix .. 'recent:' .. stream, recent, 'PX', memoryTTL)
-  if past ~= '' then
-    call('SET', prefix .. 'past:' .. stream, past, 'PX', memoryTTL)
+  call('SET', prefix .. 'recent:' .. stream, head, 'PX', historyTTL)
+  if archive ~= '' then
+    call('SET', prefix .. 'past:' .. stream, archive, 'PX', historyTTL)
   else
-    call('PEXPIRE', prefix .. 'past:' .. stream, memoryTTL)
+    call('PEXPIRE', prefix .. 'past:' .. stream, historyTTL)
   end
 end
 for from = 1, n, chunk do call('DEL', unpack(samples, from, math.min(from + chunk - 1, n))) end

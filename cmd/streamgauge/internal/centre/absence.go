@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // never ends an absence that goes on.
@@ -37,9 +39,6 @@ type change struct {
 	silent       bool
 }
 
-// maxClockLead is how far ahead of the gateway, in ms, a device may date its samples.
-const maxClockLead = 10 * 60_000
-
 // silences pairs the stream's events. They may have come twice or out of order, and either of a
 // pair may be missing, because a gateway drops events that wait for over a day.
 func (s *streamTally) silences() (all absences) {
@@ -59,7 +58,7 @@ func (s *streamTally) silences() (all absences) {
 			all = append(all, period{from, c.at})
 		}
 	}
-	if n := len(all) - 1; n >= 0 && all[n].to == never && s.newest.from > all[n].from+maxClockLead {
+	if n := len(all) - 1; n >= 0 && all[n].to == never && s.newest.from > all[n].from+telemetry.MaxAhead {
 		all[n].to = s.heardAfter(all[n].from)
 	}
 	return all

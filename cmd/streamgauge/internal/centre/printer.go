@@ -8,7 +8,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // recentIDs remembers at least the last limit ids and at most twice as many, by 64-bit hashes.
@@ -119,7 +119,7 @@ func (p *printer) tableLine(r *record) (line string) {
 		}
 		at, what = r.WindowStart, fmt.Sprintf(tailFigures, percent(r.LostRate), percent(r.LostRateP95), percent(r.LostRateMax),
 			fmt.Sprintf("%d/%d", r.SampleCount, r.ExpectedCount), fmt.Sprint(r.DegradedCount), late)
-	case r.Type == window.EventHeartbeat:
+	case r.Type == telemetry.EventHeartbeat:
 		what = fmt.Sprintf("heartbeat: %d streams, %d silent, backlog %d", r.Streams, r.SilentStreams, r.Backlog)
 		device, channel = "-", "-"
 	case r.LastSeen > 0:

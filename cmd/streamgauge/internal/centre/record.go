@@ -6,16 +6,16 @@ import (
 	"math"
 	"unicode/utf8"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // record is a result or, if it has a Type, an event. One type reads both, because a saved file mixes them.
 type record struct {
-	window.Result
-	Type     window.EventType `json:"type"`
-	Time     int64            `json:"time"`
-	LastSeen int64            `json:"lastSeen"`
-	window.Heartbeat
+	telemetry.Result
+	Type     telemetry.EventType `json:"type"`
+	Time     int64               `json:"time"`
+	LastSeen int64               `json:"lastSeen"`
+	telemetry.Heartbeat
 }
 
 func (r *record) isEvent() bool { return r.Type != "" }
@@ -36,7 +36,7 @@ func parseRecord(data []byte) (*record, error) {
 	case r.ID == "":
 		return nil, errors.New("it has no id")
 	case r.isEvent():
-		if r.Time <= 0 || r.Time > maxTime || !namesStream && (r.Type == window.EventSilent || r.Type == window.EventResumed) {
+		if r.Time <= 0 || r.Time > maxTime || !namesStream && (r.Type == telemetry.EventSilent || r.Type == telemetry.EventResumed) {
 			return nil, errors.New("an event without its time or stream")
 		}
 	case !namesStream, r.WindowStart < 0, r.WindowEnd <= r.WindowStart, r.WindowEnd > maxTime:

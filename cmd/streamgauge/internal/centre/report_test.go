@@ -22,7 +22,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/streamgauge/streamgauge/testenv"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // journal collects what gateways would send. Its times are minutes from start.
@@ -35,8 +35,8 @@ func (j *journal) at(minutes int) int64 { return j.start + int64(minutes)*minute
 
 // result reports clean samples at 0 % and bad ones at loss, all in one window.
 func (j *journal) result(site, device string, minutes, clean, bad int, loss float64) {
-	r := window.Result{
-		ID: fmt.Sprint("r", len(j.results)), Site: site, Stream: window.Stream{DeviceNum: device, ChannelNum: "1"},
+	r := telemetry.Result{
+		ID: fmt.Sprint("r", len(j.results)), Site: site, Stream: telemetry.Stream{DeviceNum: device, ChannelNum: "1"},
 		WindowStart: j.at(minutes), WindowEnd: j.at(minutes + 1), SampleCount: clean + bad, ExpectedCount: 60,
 		LostRate: loss * float64(bad) / float64(clean+bad), LostRateMax: loss, DegradedCount: bad,
 	}
@@ -46,9 +46,9 @@ func (j *journal) result(site, device string, minutes, clean, bad int, loss floa
 	j.results = append(j.results, marshal(r))
 }
 
-func (j *journal) event(kind window.EventType, site, device string, minutes, lastSeen int) {
-	e := window.Event{ID: fmt.Sprint("e", len(j.events)), Type: kind, Site: site, Time: j.at(minutes), Heartbeat: &window.Heartbeat{}}
-	if kind != window.EventHeartbeat {
+func (j *journal) event(kind telemetry.EventType, site, device string, minutes, lastSeen int) {
+	e := telemetry.Event{ID: fmt.Sprint("e", len(j.events)), Type: kind, Site: site, Time: j.at(minutes), Heartbeat: &telemetry.Heartbeat{}}
+	if kind != telemetry.EventHeartbeat {
 		e.DeviceNum, e.ChannelNum, e.LastSeen, e.Heartbeat = device, "1", j.at(lastSeen), nil
 	}
 	j.events = append(j.events, marshal(e))
@@ -61,13 +61,13 @@ func (j *journal) lines() string {
 // night is eight hours at two sites, from 22:10 to 06:10, with repeats and in no order.
 func night() *journal {
 	j := &journal{start: t0}
-	j.event(window.EventSilent, "north", "cellar", -3000, -3001)
-	j.event(window.EventSilent, "north", "removed", -500, -501)
-	j.event(window.EventResumed, "north", "removed", -400, -501)
-	j.event(window.EventSilent, "north", "roof", 101, 100)
-	j.event(window.EventResumed, "north", "roof", 220, 100)
+	j.event(telemetry.EventSilent, "north", "cellar", -3000, -3001)
+	j.event(telemetry.EventSilent, "north", "removed", -500, -501)
+	j.event(telemetry.EventResumed, "north", "removed", -400, -501)
+	j.event(telemetry.EventSilent, "north", "roof", 101, 100)
+	j.event(telemetry.EventResumed, "north", "roof", 220, 100)
 	for m := -5; m < 485; m++ {
-		j.event(window.EventHeartbeat, "north", "", m, 0)
+		j.event(telemetry.EventHeartbeat, "north", "", m, 0)
 		j.result("north", "gate", m, 0, 60, 5)
 		j.result("north", "lobby", m, 60, 0, 0)
 		j.result("north", "yard", m, 57, 3, 100)
@@ -78,7 +78,7 @@ func night() *journal {
 		j.result("north", "dock", m, 45, 0, 0)
 		j.result("north", "dock", m, 0, 15, 8)
 		if m <= 360 {
-			j.event(window.EventHeartbeat, "south", "", m, 0)
+			j.event(telemetry.EventHeartbeat, "south", "", m, 0)
 		}
 		if m < 360 {
 			j.result("south", "gate", m, 59, 1, 3)
@@ -148,7 +148,7 @@ func TestReportPicksTheBadCamerasOfANight(t *testing.T) {
 	require.NoError(t, report.Run(t.Context(), b.env(&fromStream, &notes)))
 	require.Equal(t, nightTable, fromStream.String())
 
-	b.store(events, marshal(window.Event{ID: "last", Type: "of a later version", Time: t0}))
+	b.store(events, marshal(telemetry.Event{ID: "last", Type: "of a later version", Time: t0}))
 	saved := b.tail(Tail{JSON: true, Events: true, Since: "1h"})
 	saved.out.await(t, `"last"`)
 	saved.stop(t)
@@ -232,10 +232,10 @@ func TestCoverageAndDegradedTimeFollowTheSampleInterval(t *testing.T) {
 
 func TestSilenceWhenAnEventIsMissing(t *testing.T) {
 	j := &journal{start: t0}
-	j.event(window.EventSilent, "s", "no resumed", 11, 10)
-	j.event(window.EventResumed, "s", "no silent", 40, 10)
-	j.event(window.EventSilent, "s", "two halves", 11, 10)
-	j.event(window.EventResumed, "s", "two halves", 55, 50)
+	j.event(telemetry.EventSilent, "s", "no resumed", 11, 10)
+	j.event(telemetry.EventResumed, "s", "no silent", 40, 10)
+	j.event(telemetry.EventSilent, "s", "two halves", 11, 10)
+	j.event(telemetry.EventResumed, "s", "two halves", 55, 50)
 	for m := range 60 {
 		for _, device := range []string{"no resumed", "no silent", "two halves"} {
 			if m < 10 || m >= 40 {
@@ -256,7 +256,7 @@ func TestAnUplinkOutageIsTheSitesAlone(t *testing.T) {
 	for m := range 60 {
 		j.result("s", "cam", m, 60, 0, 0)
 		if m <= 20 || m >= 50 {
-			j.event(window.EventHeartbeat, "s", "", m, 0)
+			j.event(telemetry.EventHeartbeat, "s", "", m, 0)
 		}
 	}
 	f := findingsOn(t, Report{To: fmt.Sprint(j.at(30))}, j.lines())
@@ -270,7 +270,7 @@ func TestReportSinceOnAQueueTakesNothing(t *testing.T) {
 	j := &journal{start: time.Now().Truncate(time.Minute).UnixMilli()}
 	j.result("s", "cam", -200, 0, 60, 50)
 	j.result("s", "cam", -30, 50, 10, 6)
-	j.event(window.EventHeartbeat, "s", "", -29, 0)
+	j.event(telemetry.EventHeartbeat, "s", "", -29, 0)
 	b.store(results, j.results...)
 	b.store(events, j.events...)
 	var out output
@@ -349,8 +349,8 @@ func TestTallyKeepsAFewBytesAResult(t *testing.T) {
 	before, all := heap(), newTally(period{to: never})
 	for i := range int64(streams * windows) {
 		start := t0 + i/streams*minute
-		all.add(&record{Result: window.Result{
-			ID: fmt.Sprint(i), Stream: window.Stream{DeviceNum: fmt.Sprint(i % streams)}, WindowStart: start, WindowEnd: start + minute, SampleCount: 60,
+		all.add(&record{Result: telemetry.Result{
+			ID: fmt.Sprint(i), Stream: telemetry.Stream{DeviceNum: fmt.Sprint(i % streams)}, WindowStart: start, WindowEnd: start + minute, SampleCount: 60,
 		}})
 	}
 	require.Less(t, heap()-before, int64(12*streams*windows))

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 const (
@@ -145,14 +145,14 @@ func marshal[T any](v T) []byte {
 }
 
 func result(id string) []byte {
-	return marshal(window.Result{
-		ID: id, Site: "edge", Stream: window.Stream{DeviceNum: "cam", ChannelNum: "1"},
+	return marshal(telemetry.Result{
+		ID: id, Site: "edge", Stream: telemetry.Stream{DeviceNum: "cam", ChannelNum: "1"},
 		WindowStart: t0, WindowEnd: t0 + minute, LostRate: 2.5, SampleCount: 58, ExpectedCount: 60, LostRateP95: 9, LostRateMax: 31, DegradedCount: 7,
 	})
 }
 
 func silent(id string) []byte {
-	return marshal(window.Event{ID: id, Type: window.EventSilent, Site: "edge", Time: t0 + minute, DeviceNum: "cam", ChannelNum: "1", LastSeen: t0})
+	return marshal(telemetry.Event{ID: id, Type: telemetry.EventSilent, Site: "edge", Time: t0 + minute, DeviceNum: "cam", ChannelNum: "1", LastSeen: t0})
 }
 
 func TestTailWithoutStreamTakesNothingUnasked(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // tally sums up records in any order, without keeping them.
@@ -20,7 +20,7 @@ type tally struct {
 }
 
 type siteTally struct {
-	streams map[window.Stream]*streamTally
+	streams map[telemetry.Stream]*streamTally
 	contact contact
 }
 
@@ -64,17 +64,17 @@ func (t *tally) add(r *record) {
 func (t *tally) addEvent(r *record) {
 	t.earliest, t.latest, t.hasEvents = min(t.earliest, r.Time), max(t.latest, r.Time), true
 	switch r.Type {
-	case window.EventHeartbeat:
+	case telemetry.EventHeartbeat:
 		t.site(r.Site).contact.add(r.Time)
-	case window.EventSilent, window.EventResumed:
+	case telemetry.EventSilent, telemetry.EventResumed:
 		s := t.stream(r)
-		s.changes = append(s.changes, change{at: r.Time, lastSeen: r.LastSeen, silent: r.Type == window.EventSilent})
+		s.changes = append(s.changes, change{at: r.Time, lastSeen: r.LastSeen, silent: r.Type == telemetry.EventSilent})
 	}
 }
 
 func (t *tally) site(name string) *siteTally {
 	if t.sites[name] == nil {
-		t.sites[name] = &siteTally{streams: map[window.Stream]*streamTally{}}
+		t.sites[name] = &siteTally{streams: map[telemetry.Stream]*streamTally{}}
 	}
 	return t.sites[name]
 }
@@ -90,7 +90,7 @@ func (t *tally) stream(r *record) *streamTally {
 func startOf(mark uint64) int64 { return int64(mark>>32) * 1000 }
 
 // add counts the result, unless it is a repeat.
-func (s *streamTally) add(r *window.Result, idHash uint32) bool {
+func (s *streamTally) add(r *telemetry.Result, idHash uint32) bool {
 	mark := uint64(r.WindowStart/1000)<<32 | uint64(idHash)
 	i, repeat := slices.BinarySearch(s.marks, mark)
 	if repeat {

@@ -12,6 +12,7 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func (f *findings) mqtt(ctx context.Context, s *settings.Gateway, config ingest.Config) {
@@ -43,9 +44,10 @@ func tryIntake(config ingest.Config) error {
 // noStore keeps a device that connects meanwhile from being acknowledged.
 type noStore struct{}
 
-func (noStore) SetIntake(bool) {}
+func (noStore) SetIntake(bool)        {}
+func (noStore) GiveWay(time.Duration) {}
 
-func (noStore) Add(context.Context, []window.Sample) ([]window.Outcome, error) {
+func (noStore) Add(context.Context, []telemetry.Sample) ([]window.Outcome, error) {
 	return nil, errors.ErrUnsupported
 }
 

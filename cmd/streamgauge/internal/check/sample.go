@@ -11,7 +11,7 @@ import (
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/ingest/decode"
-	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // Sample prints how the payload in a file would be read, and fails if any of it is rejected.
@@ -58,7 +58,7 @@ func Sample(s settings.Samples, file, topic string, in io.Reader, out io.Writer)
 	return nil
 }
 
-func describe(s *window.Sample, location *time.Location) string {
+func describe(s *telemetry.Sample, location *time.Location) string {
 	ids := fmt.Sprintf("deviceNum=%q channelNum=%q unitId=%q", s.DeviceNum, s.ChannelNum, s.UnitID)
 	if s.Unmeasured {
 		return "unmeasured  " + ids

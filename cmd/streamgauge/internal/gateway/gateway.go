@@ -68,9 +68,7 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	g.held = append(g.held, g.HTTP)
 
 	c.Store.Log, c.Store.OnClose, c.Reporter.Log, c.Ingest.Log = log, g.HTTP.WindowClosed, log, log
-	if g.Store, err = window.New(g.rdb, c.Store); err != nil {
-		return nil, err
-	}
+	g.Store = window.New(g.rdb, c.Store)
 	if g.Reporter, err = reporter.New(g.rdb, g.Store, c.Reporter); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (g *Gateway) Configs() (Configs, error) {
 	var errs [7]error
 	c.Ingest, errs[0] = g.ingest()
 	c.Ingest.Decoder, errs[1] = g.Decoder()
-	c.Store, errs[2] = g.store()
+	c.Store, errs[2] = g.Windows.config(g.Namespace)
 	c.Reporter, errs[3] = g.reporter()
 	c.RedisMaxMemory, errs[4] = g.maxMemory()
 	c.HTTPToken, errs[5] = g.Token()
@@ -33,15 +33,6 @@ func (g *Gateway) Configs() (Configs, error) {
 		errs[6] = errors.New(`--data-dir "": must name a folder`)
 	}
 	return c, errors.Join(errs[:]...)
-}
-
-func (g *Gateway) store() (window.Config, error) {
-	c := window.DefaultConfig()
-	c.Namespace, c.Site = g.Namespace, g.Site
-	c.Window, c.Grace, c.SampleInterval, c.SilentAfter = g.Window, g.Grace, g.SampleInterval, g.SilentAfter
-	c.Degraded, c.Severe = g.DegradedThreshold, g.SevereThreshold
-	c.RepeatMemory, c.MaxStreams, c.MaxWindowSamples = g.RepeatMemory, g.MaxStreams, g.MaxWindowSamples
-	return c, c.Validate()
 }
 
 func (g *Gateway) reporter() (reporter.Config, error) {

@@ -1,6 +1,14 @@
 package settings
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
+)
 
 // Windows says how samples become results.
 type Windows struct {
@@ -14,4 +22,45 @@ type Windows struct {
 	RepeatMemory      int           `default:"${repeatMemory}" help:"How many reported samples of each stream are remembered, to know their repeats."`
 	MaxStreams        int           `default:"${maxStreams}" help:"The most streams heard within an hour."`
 	MaxWindowSamples  int           `default:"${maxWindowSamples}" help:"The most samples in one stream's window, repeats included."`
+}
+
+func (w Windows) config(namespace string) (window.Config, error) {
+	c := window.DefaultConfig()
+	c.Namespace, c.Window, c.Grace, c.SilentAfter = namespace, w.Window, w.Grace, w.SilentAfter
+	c.Rules = telemetry.Rules{Site: w.Site, SampleInterval: w.SampleInterval, Degraded: w.DegradedThreshold, Severe: w.SevereThreshold}
+	c.RepeatMemory, c.MaxStreams, c.MaxWindowSamples = w.RepeatMemory, w.MaxStreams, w.MaxWindowSamples
+	return c, checkWindows(c)
+}
+
+// checkWindows names the first wrong setting and its value.
+func checkWindows(c window.Config) error {
+	const day = 24 * time.Hour
+	switch {
+	case c.Namespace == "" || strings.ContainsAny(c.Namespace, "{}") || strings.ContainsFunc(c.Namespace, unicode.IsControl):
+		return fmt.Errorf("--namespace %q: must not be empty or hold braces or control characters", c.Namespace)
+	case strings.TrimSpace(c.Site) == "":
+		return fmt.Errorf("--site %q: must not be blank", c.Site)
+	case c.Window < time.Second || c.Window > day || c.Window%time.Millisecond != 0:
+		return fmt.Errorf("--window %v: must be from 1s to 24h, in whole milliseconds", c.Window)
+	case c.Grace < 0 || c.Grace > day:
+		return fmt.Errorf("--grace %v: must be from 0s to 24h", c.Grace)
+	case c.SampleInterval < time.Millisecond || c.SampleInterval > c.Window:
+		return fmt.Errorf("--sample-interval %v: must be from 1ms to the window, %v", c.SampleInterval, c.Window)
+	case c.SilentAfter < time.Second || c.SilentAfter > day:
+		return fmt.Errorf("--silent-after %v: must be from 1s to 24h", c.SilentAfter)
+	case c.SilentAfter < c.SampleInterval:
+		return fmt.Errorf("--silent-after %v: must not be shorter than --sample-interval %v", c.SilentAfter, c.SampleInterval)
+	case !(c.Degraded > 0 && c.Degraded <= 100):
+		return fmt.Errorf("--degraded-threshold %v: must be a percentage above 0", c.Degraded)
+	case !(c.Severe >= c.Degraded && c.Severe <= 100):
+		return fmt.Errorf("--severe-threshold %v: must be from --degraded-threshold %v to 100", c.Severe, c.Degraded)
+	case c.RepeatMemory < 1:
+		return fmt.Errorf("--repeat-memory %d: must be at least 1", c.RepeatMemory)
+	case c.MaxStreams < 1:
+		return fmt.Errorf("--max-streams %d: must be at least 1", c.MaxStreams)
+	case int64(c.MaxWindowSamples) < int64(c.Window/c.SampleInterval):
+		return fmt.Errorf("--max-window-samples %d: must be at least the %d samples that a window expects",
+			c.MaxWindowSamples, c.Window/c.SampleInterval)
+	}
+	return nil
 }

@@ -87,7 +87,7 @@ func (o observation) checkBacklog(f *findings) {
 	}
 	if parked := o.counts.queue.Parked; parked > 0 {
 		f.add(plural(parked, "result")+" cannot be sent, and will stay parked.",
-			"`streamgauge queue list` shows why. Mend that and use `streamgauge queue retry`, or give up with `streamgauge queue purge`.")
+			"`streamgauge queue list` shows why. Fix that and use `streamgauge queue retry`, or give up with `streamgauge queue purge`.")
 	}
 }
 
@@ -112,7 +112,7 @@ func (o observation) notes() []Finding {
 		f.add("Redis has appendonly off, so a crash of Redis loses acknowledged samples.", "Set appendonly yes and appendfsync always.")
 	}
 	if !o.redis.Listening {
-		f.add("Redis's expiry events do not arrive, so the sweeper closes windows, a little later.", "Add Ex to notify-keyspace-events.")
+		f.add("Redis's expiry events do not arrive, so windows close a second later.", "Add Ex to notify-keyspace-events.")
 	}
 	return f
 }

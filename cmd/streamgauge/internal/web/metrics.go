@@ -37,7 +37,7 @@ func newClosings() closings {
 		}),
 	}
 	c.count.WithLabelValues(string(window.ByListener))
-	c.count.WithLabelValues(string(window.BySweeper))
+	c.count.WithLabelValues(string(window.ByDeadline))
 	return c
 }
 

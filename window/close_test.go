@@ -8,10 +8,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestMeanIsNotAnInteger(t *testing.T) {
-	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+	bothWays(t, func(t *testing.T, arriving func(...telemetry.Sample) []telemetry.Sample) {
 		s := newSite(t)
 		s.add(arriving(sample(camera, t0, 0), sample(camera, t0+1000, 0), sample(camera, t0+59_999, 1), sample(camera, t0+60_000, 8))...)
 		results := s.closeAll()
@@ -26,38 +29,40 @@ func TestMeanIsNotAnInteger(t *testing.T) {
 func TestEmptyWindowIsNotReportedAsNoLoss(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	require.Equal(t, []Outcome{Unmeasured}, s.add(Sample{Stream: camera, Timestamp: t0, Arrived: t0, Unmeasured: true}))
+	require.Equal(t, []Outcome{Unmeasured}, s.add(telemetry.Sample{Stream: camera, Timestamp: t0, Arrived: t0, Unmeasured: true}))
 	require.Empty(t, s.closeAll())
 }
 
 func TestIDsMayHoldAnyCharacterThatKeysUse(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, shortWindows)
-	streams := []Stream{{"a:b", "c"}, {"a", "b:c"}, {"a%3Ab", "c"}, {"a b", "{x}"}, {"a+b", "{x}"}, {"*", "\r\n\x00"}, {"A", "东门:1:2"}}
-	for i, stream := range streams {
-		s.add(sample(stream, t0, float64(i)))
+	s := newTimelySite(t)
+	streams := [][2]string{{"a:b", "c"}, {"a", "b:c"}, {"a%3Ab", "c"}, {"a b", "{x}"}, {"a+b", "{x}"}, {"*", "\r\n\x00"}, {"A", "东门:1:2"}}
+	for i, ids := range streams {
+		s.add(sample(telemetry.Stream{DeviceNum: ids[0], ChannelNum: ids[1]}, t0, float64(i)))
 	}
 	s.run()
 	results := s.awaitClosed()
 	require.Len(t, results, len(streams))
 	for _, r := range results {
-		require.Equal(t, streams[int(r.LostRate)], r.Stream)
+		require.Equal(t, streams[int(r.LostRate)], [2]string{r.DeviceNum, r.ChannelNum})
 	}
 }
 
 func TestThousandsOfStreamsOnTwoGatewaysGetOneResultAWindow(t *testing.T) {
 	t.Parallel()
-	a := newSite(t, shortWindows)
+	server := testenv.StartRedis(t)
+	a := openSite(t, runningClock(), server, server.Client(t), shortWindows)
 	b := a.another(shortWindows)
-	var samples []Sample
+	a.catchUp()
+	var samples []telemetry.Sample
 	for i := range 3000 {
-		stream := Stream{strconv.Itoa(i), "1"}
+		stream := channel1(strconv.Itoa(i))
 		samples = append(samples, sample(stream, t0, 1), sample(stream, t0+500, 2))
 	}
 	a.add(samples...)
 	a.run()
 	b.run()
-	seen := map[Stream]bool{}
+	seen := map[telemetry.Stream]bool{}
 	for _, r := range a.awaitClosed() {
 		require.False(t, seen[r.Stream], "a second result for %v", r.Stream)
 		require.Equal(t, 1.5, r.LostRate)
@@ -67,8 +72,8 @@ func TestThousandsOfStreamsOnTwoGatewaysGetOneResultAWindow(t *testing.T) {
 }
 
 // begin claims and reads every open window, and leaves the commit to the test.
-func (s *site) begin(token string) *closing {
-	c := &closing{Store: s.Store, token: token}
+func (s *site) begin(token string) *closeBatch {
+	c := &closeBatch{closer: s.closer, token: token}
 	if due := s.ripen(); len(due) > 0 {
 		_, err := c.claim(s.t.Context(), due)
 		require.NoError(s.t, err)
@@ -78,7 +83,7 @@ func (s *site) begin(token string) *closing {
 }
 
 func TestSamplesThatArriveWhileTheirWindowClosesMakeALateResult(t *testing.T) {
-	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+	bothWays(t, func(t *testing.T, arriving func(...telemetry.Sample) []telemetry.Sample) {
 		s := newSite(t)
 		s.add(arriving(sample(camera, t0, 1), sample(camera, t0+1000, 3))...)
 		closing := s.begin("token")
@@ -97,23 +102,23 @@ func TestSamplesThatArriveWhileTheirWindowClosesMakeALateResult(t *testing.T) {
 }
 
 func TestWindowOutlastsABusyLockAndItsStaleHolderChangesNothing(t *testing.T) {
-	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+	bothWays(t, func(t *testing.T, arriving func(...telemetry.Sample) []telemetry.Sample) {
 		a, ctx := newSite(t), t.Context()
 		b := a.another()
 		a.add(arriving(seconds(0, 5)...)...)
 		paused := a.begin("paused")
-		ttl := a.rdb.PTTL(ctx, a.keys.lock(camera.name())).Val()
+		ttl := a.rdb.PTTL(ctx, a.keys.lock(camera.Key())).Val()
 		require.True(t, ttl > 0 && ttl < 15*time.Second, ttl)
 
 		b.ripen()
 		require.NoError(t, b.closeDue())
 		require.Empty(t, b.takeResults())
 
-		a.rdb.Del(ctx, a.keys.lock(camera.name())) // It lapses.
+		a.rdb.Del(ctx, a.keys.lock(camera.Key())) // It lapses.
 		taken := b.begin("successor")
 		require.NoError(t, paused.commit(ctx))
 		require.Empty(t, b.takeResults())
-		require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.name())).Val())
+		require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.Key())).Val())
 		require.NoError(t, taken.commit(ctx))
 		require.Equal(t, 5, one(t, b.takeResults()).SampleCount)
 		a.requireTidy()
@@ -135,7 +140,7 @@ func TestFiftyMinuteBacklogNewestFirstThenPartlyReplayed(t *testing.T) {
 	}
 
 	s.add(seconds(3000, 1)...)
-	s.closeAll() // This moves the backlog to the stream's past.
+	s.closeAll() // This moves the backlog to the stream's archive.
 	require.NotContains(t, s.add(seconds(30, 2000)...), Stored)
 	s.add(sample(camera, t0+500, 42))
 	late := one(t, s.closeAll())
@@ -144,17 +149,17 @@ func TestFiftyMinuteBacklogNewestFirstThenPartlyReplayed(t *testing.T) {
 	s.requireTidy()
 }
 
-func TestMemoryOfRepeatsIsBoundedSmallAndKeepsWholeWindows(t *testing.T) {
+func TestHistoryIsBoundedSmallAndKeepsWholeWindows(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
-	var results []Result
+	var results []telemetry.Result
 	for minute := range 90 {
 		s.add(seconds(60*minute, 60)...)
 		results = append(results, one(t, s.closeAll()))
 	}
-	recent, past := s.keys.recent(camera.name()), s.keys.past(camera.name())
-	require.Less(t, s.rdb.StrLen(ctx, recent).Val()+s.rdb.StrLen(ctx, past).Val(), int64(5000))
-	for _, key := range []string{recent, past} {
+	head, archive := s.keys.historyHead(camera.Key()), s.keys.historyArchive(camera.Key())
+	require.Less(t, s.rdb.StrLen(ctx, head).Val()+s.rdb.StrLen(ctx, archive).Val(), int64(5000))
+	for _, key := range []string{head, archive} {
 		require.InDelta(t, 7*24, s.rdb.TTL(ctx, key).Val().Hours(), 1)
 	}
 	require.NotContains(t, s.another().add(seconds(30*60, 3600)...), Stored)
@@ -164,9 +169,9 @@ func TestMemoryOfRepeatsIsBoundedSmallAndKeepsWholeWindows(t *testing.T) {
 }
 
 func TestLargeWindowClosesWhole(t *testing.T) {
-	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+	bothWays(t, func(t *testing.T, arriving func(...telemetry.Sample) []telemetry.Sample) {
 		s := newSite(t)
-		samples := make([]Sample, 12_000)
+		samples := make([]telemetry.Sample, 12_000)
 		for i := range samples {
 			samples[i] = sample(camera, t0+int64(i), float64(i%2))
 		}
@@ -178,7 +183,7 @@ func TestLargeWindowClosesWhole(t *testing.T) {
 }
 
 func TestOpenWindowsKeepTheirBoundsWhenTheSettingChanges(t *testing.T) {
-	bothWays(t, func(t *testing.T, arriving func(...Sample) []Sample) {
+	bothWays(t, func(t *testing.T, arriving func(...telemetry.Sample) []telemetry.Sample) {
 		before := newSite(t)
 		before.add(arriving(seconds(0, 25)...)...)
 		after := before.another(func(c *Config) { c.Window = 10 * time.Second })
@@ -212,8 +217,8 @@ func TestAnyInterleavingCountsEachSampleOnce(t *testing.T) {
 	gateways, ctx := []*site{first, first.another(func(c *Config) { c.Window = 20 * time.Second })}, t.Context()
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		stream, sent := Stream{"seed", strconv.FormatUint(seed, 10)}, map[int64]float64{}
-		var begun []*closing
+		stream, sent := telemetry.Stream{DeviceNum: "seed", ChannelNum: strconv.FormatUint(seed, 10)}, map[int64]float64{}
+		var begun []*closeBatch
 		for step := range 150 {
 			switch s := gateways[random.IntN(2)]; random.IntN(6) {
 			case 0:
@@ -224,7 +229,7 @@ func TestAnyInterleavingCountsEachSampleOnce(t *testing.T) {
 					begun = begun[1:]
 				}
 			case 2:
-				s.rdb.Del(ctx, s.keys.lock(stream.name()))
+				s.rdb.Del(ctx, s.keys.lock(stream.Key()))
 			default:
 				for range 8 {
 					second := int64(5*step) + random.Int64N(40) - random.Int64N(int64(5*step+1))*random.Int64N(2)
@@ -237,7 +242,7 @@ func TestAnyInterleavingCountsEachSampleOnce(t *testing.T) {
 				}
 			}
 		}
-		first.rdb.Del(ctx, first.keys.lock(stream.name()))
+		first.rdb.Del(ctx, first.keys.lock(stream.Key()))
 		var want, got float64
 		for _, lostRate := range sent {
 			want += lostRate

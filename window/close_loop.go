@@ -4,27 +4,49 @@ import (
 	"context"
 	"crypto/rand"
 	"hash/maphash"
+	"math"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/streamgauge/streamgauge/window/outbox"
 )
+
+// eventPatience is how long after its deadline a window waits for its expiry event.
+const eventPatience = time.Second
 
 // closer picks the windows to close: those whose expiry event has come, and those that have waited
 // for it in vain.
 type closer struct {
-	*Store
+	*database
+	cfg      *Config
+	grace    *outageGrace
+	pacer    *closePacer
+	expired  *expiredStreams
+	results  *outbox.List
 	patience time.Duration
 }
 
-// batchSamples is about the most samples that close in one script. Intake waits while a script runs,
-// and behind a broker with 20 messages in flight each wait of 4 ms costs half its throughput.
-const batchSamples = 600
+const anyDeadline = math.MinInt64
+
+// earliestClosable returns the earliest deadline that the outage grace lets close.
+func (c *closer) earliestClosable() int64 {
+	if c.clock.age() > awayAfter {
+		return math.MaxInt64
+	}
+	if since, waiting := c.grace.active(); waiting {
+		// Windows opened since the change do not wait. The margin covers the rounding of both clocks.
+		const margin = 20
+		return c.clock.now() - since.Milliseconds() + c.cfg.ttl() - margin
+	}
+	return anyDeadline
+}
 
 // step is one pass over the windows that are due.
 func (c *closer) step(ctx context.Context) error {
 	now := c.clock.now()
-	earliest, finished := int64(unheld), true
+	earliest, finished := int64(anyDeadline), true
 	for offset, more := 0, true; more; {
 		// Asked for each page, because an outage may begin and end during a long pass.
 		if earliest = c.earliestClosable(); earliest > now {
@@ -48,7 +70,7 @@ func (c *closer) step(ctx context.Context) error {
 		offset += len(page) - len(ready) + busy
 		finished = finished && busy == 0
 	}
-	if finished && earliest == unheld {
+	if finished && earliest == anyDeadline {
 		c.expired.dropBefore(now)
 	}
 	return nil
@@ -84,22 +106,16 @@ func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, e
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		// A batch waits for the disk and for intake's commits, so when those are slow only larger ones
-		// catch up. They double for each half second that the windows are overdue.
-		began, overdue := time.Now(), max(c.clock.now()-windows[0].deadline, 0)
-		b := &closing{Store: c.Store, token: rand.Text(), samples: batchSamples << min(overdue/500, 3)}
-		most := min(max(time.Duration(b.samples)*c.cfg.SampleInterval/c.cfg.Window, 8), duePage)
+		began, overdue := c.cfg.Now(), time.Duration(max(c.clock.now()-windows[0].deadline, 0))*time.Millisecond
+		samples, most := c.pacer.batchSize(overdue)
+		b := &closeBatch{closer: c, token: rand.Text(), samples: samples}
 		// A batch that has begun is finished, so that a shutdown leaves no locks behind.
-		claimed, err := b.close(context.WithoutCancel(ctx), windows[:min(len(windows), int(most))])
+		claimed, err := b.close(context.WithoutCancel(ctx), windows[:min(len(windows), most)])
 		if err != nil {
 			return 0, err
 		}
 		windows, busy = windows[claimed:], busy+b.busy
-		// A slow acknowledgement can split windows, while a slow result is only slow. So intake goes
-		// first, until closing is a whole window behind.
-		if c.intakeBehind() && overdue < c.cfg.Window.Milliseconds() {
-			time.Sleep(min(4*time.Since(began), time.Second/2))
-		}
+		time.Sleep(c.pacer.pause(began, overdue))
 	}
 	return busy, nil
 }

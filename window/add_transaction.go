@@ -7,11 +7,14 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/streamgauge/streamgauge/window/internal/presence"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // queue puts the admitted samples in a transaction. It returns the command that counts the indexed
 // windows that had no deadline.
-func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample, deadline int64) *redis.IntCmd {
+func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []telemetry.Sample, deadline int64) *redis.IntCmd {
 	// Arguments point into the entries, because a string would be copied to the heap on its way in.
 	expires := strconv.FormatInt(deadline, 10)
 	// The deadline is always sent: another gateway may have closed the window a moment ago.
@@ -37,7 +40,7 @@ func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample,
 		// NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
 		_ = tx.BatchProcess(ctx, redis.NewBoolCmd(ctx, "set", &e.key, &e.lostRate, "pxat", &expires, "nx"), e.set)
 		if e.first {
-			a.firsts.add(e.key, deadline, 2*len(a.streams)+duePage)
+			a.expiries.add(e.key, deadline, 2*len(a.streams)+duePage)
 		}
 		if e.live != "" {
 			live = append(live, &expires, &e.live)
@@ -55,6 +58,23 @@ func (a *adder) queue(ctx context.Context, tx redis.Pipeliner, samples []Sample,
 		return nil
 	}
 	return tx.ZAddNX(ctx, a.keys.due(), indexed...)
+}
+
+func (a *adder) queuePresence(ctx context.Context, tx redis.Pipeliner, update *presence.Update, now int64) {
+	heard := make([]redis.Z, len(update.Heard))
+	for i := range heard {
+		heard[i] = redis.Z{Score: float64(now), Member: &update.Heard[i]}
+	}
+	if len(heard) > 0 {
+		tx.ZAdd(ctx, a.keys.heard(), heard...)
+	}
+	if len(update.Clocks) > 0 {
+		tx.HSet(ctx, a.keys.clocks(), update.Clocks)
+	}
+	if len(update.Enrolled) > 0 {
+		// Sent whole: a transaction cannot load a script that Redis has forgotten.
+		enrolScript.Eval(ctx, tx, []string{a.keys.heard(), a.keys.silent()}, append([]string{strconv.FormatInt(now, 10)}, update.Enrolled...))
+	}
 }
 
 // readReplies returns the windows whose index this commit has begun.
@@ -77,8 +97,8 @@ func (a *adder) readReplies(now time.Time) (begun []string) {
 	return begun
 }
 
-// explain turns a failed transaction into its cause, and clears away a damaged key that would fail it again.
-func (a *adder) explain(ctx context.Context, err error, commands []redis.Cmder) error {
+// classifyError turns a failed transaction into its cause, and clears away a damaged key that would fail it again.
+func (a *adder) classifyError(ctx context.Context, err error, commands []redis.Cmder) error {
 	for _, command := range commands {
 		if redis.IsOOMError(command.Err()) {
 			return ErrFull
@@ -88,7 +108,7 @@ func (a *adder) explain(ctx context.Context, err error, commands []redis.Cmder) 
 			for _, e := range a.entries {
 				suspects = append(suspects, typedKey{e.stream.hash, "hash"}, typedKey{a.keys.index(e.member), "string"})
 			}
-			return a.mend(ctx, command.Err(), suspects...)
+			return a.quarantineWrongType(ctx, command.Err(), suspects...)
 		}
 	}
 	return fmt.Errorf("store samples: %w", err)

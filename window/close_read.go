@@ -6,20 +6,23 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // stored is a sample as closing reads it. The value is empty if the field is gone.
 type stored struct {
-	id           sampleID
+	id           telemetry.SampleID
 	field, value string
 }
 
 // scanPage bounds what one reply brings of a large hash.
 const scanPage = 2000
 
-// read fetches each window's samples from its stream's hash, and the past where it matters.
-func (c *closing) read(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{c.readIndexed, c.search, c.readPasts} {
+// read fetches each window's samples from its stream's hash, and the history's archive where it matters.
+func (c *closeBatch) read(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{c.readIndexed, c.search, c.readArchives} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -28,7 +31,7 @@ func (c *closing) read(ctx context.Context) error {
 }
 
 // readIndexed reads only the fields that each index names, so that a long backlog closes in linear time.
-func (c *closing) readIndexed(ctx context.Context) error {
+func (c *closeBatch) readIndexed(ctx context.Context) error {
 	reads := c.rdb.Pipeline()
 	replies := map[*closingWindow]*redis.SliceCmd{}
 	for _, s := range c.streams {
@@ -53,7 +56,7 @@ func (c *closing) readIndexed(ctx context.Context) error {
 }
 
 // search goes through the whole hash for the windows that their index does not describe.
-func (c *closing) search(ctx context.Context) error {
+func (c *closeBatch) search(ctx context.Context) error {
 	type scan struct {
 		*closingStream
 		cursor uint64
@@ -97,7 +100,7 @@ func (s *closingStream) sortOut(page []string) {
 		}
 		r, err := parseRecord(id, page[i+1])
 		for _, w := range s.windows {
-			if w.search && w.holds(r.datedAt) && (r.length == w.length || err != nil) {
+			if w.search && w.Holds(r.DatedAt) && (r.length == w.Length || err != nil) {
 				w.samples = append(slices.Grow(w.samples, (len(page)-i)/2), stored{id, page[i], page[i+1]})
 				break
 			}
@@ -111,8 +114,8 @@ func (w *closingWindow) tidy() {
 	w.samples = slices.CompactFunc(w.samples, func(a, b stored) bool { return a.id == b.id })
 }
 
-func (w *closingWindow) ids() []sampleID {
-	ids := make([]sampleID, len(w.samples))
+func (w *closingWindow) ids() []telemetry.SampleID {
+	ids := make([]telemetry.SampleID, len(w.samples))
 	for i, s := range w.samples {
 		ids[i] = s.id
 	}
@@ -127,22 +130,22 @@ func (w *closingWindow) fields() []string {
 	return fields
 }
 
-func (c *closing) readPasts(ctx context.Context) error {
+func (c *closeBatch) readArchives(ctx context.Context) error {
 	var streams []*closingStream
 	var keys []string
 	for _, s := range c.streams {
-		// A damaged recent no longer says what the past holds.
-		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.memory.needsPast(w.bounds, w.ids()) }) {
-			streams, keys = append(streams, s), append(keys, c.keys.past(s.name))
+		// A damaged head no longer says what the archive holds.
+		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.history.NeedsArchive(w.Bounds, w.ids()) }) {
+			streams, keys = append(streams, s), append(keys, c.keys.historyArchive(s.name))
 		}
 	}
 	if len(keys) == 0 {
 		return nil
 	}
-	pasts, err := getAll(ctx, c.rdb, keys)
-	for i, past := range pasts {
-		if err := streams[i].memory.unpackPast(past); err != nil {
-			streams[i].notes = append(streams[i].notes, damageNote(err, keys[i], "", past))
+	archives, err := getAll(ctx, c.rdb, keys)
+	for i, archive := range archives {
+		if err := streams[i].history.UnpackArchive(archive); err != nil {
+			streams[i].notes = append(streams[i].notes, outbox.DamageNote(err, keys[i], "", archive))
 		}
 	}
 	return err

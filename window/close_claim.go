@@ -3,11 +3,15 @@ package window
 import (
 	"context"
 	"slices"
+
+	"github.com/streamgauge/streamgauge/window/internal/dedup"
+	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-// closing is one batch of windows on its way through claim, read and commit.
-type closing struct {
-	*Store
+// closeBatch is one batch of windows on its way through claim, read and commit.
+type closeBatch struct {
+	*closer
 	// token is new for each batch, so that a commit that reaches Redis late finds no lock of its own.
 	token string
 	// samples is about how many the batch should hold.
@@ -16,14 +20,14 @@ type closing struct {
 	claimedAt int64
 	streams   []*closingStream
 	busy      int
-	// records is reused for each window's result.
-	records []record
+	// readings is reused for each window's result.
+	readings []telemetry.Reading
 }
 
 // closingStream is a locked stream.
 type closingStream struct {
-	name    streamName
-	memory  memory
+	name    telemetry.StreamKey
+	history dedup.History
 	windows []*closingWindow
 	// notes stand for its damaged records.
 	notes []string
@@ -39,7 +43,7 @@ type closingWindow struct {
 }
 
 // close closes a first part of windows, and returns how long that part is.
-func (c *closing) close(ctx context.Context, windows []dueWindow) (int, error) {
+func (c *closeBatch) close(ctx context.Context, windows []dueWindow) (int, error) {
 	n, err := c.claim(ctx, windows)
 	if err == nil {
 		if err = c.read(ctx); err == nil {
@@ -53,20 +57,20 @@ func (c *closing) close(ctx context.Context, windows []dueWindow) (int, error) {
 }
 
 // abandon clears the way for the next try, and returns err.
-func (c *closing) abandon(ctx context.Context, windows []dueWindow, err error) error {
+func (c *closeBatch) abandon(ctx context.Context, windows []dueWindow, err error) error {
 	var locks []string
 	var suspects []typedKey
 	for _, w := range windows {
 		locks = append(locks, c.keys.lock(w.stream))
 		suspects = append(suspects, typedKey{c.keys.index(w.member), "string"}, typedKey{c.keys.hash(w.stream), "hash"},
-			typedKey{c.keys.recent(w.stream), "string"}, typedKey{c.keys.lock(w.stream), "string"})
+			typedKey{c.keys.historyHead(w.stream), "string"}, typedKey{c.keys.lock(w.stream), "string"})
 	}
 	// If this fails too, the locks lapse.
 	arguments{c.token}.run(ctx, c.rdb, releaseScript, locks...)
-	return c.mend(ctx, err, suspects...)
+	return c.quarantineWrongType(ctx, err, suspects...)
 }
 
-func (c *closing) claim(ctx context.Context, windows []dueWindow) (int, error) {
+func (c *closeBatch) claim(ctx context.Context, windows []dueWindow) (int, error) {
 	c.claimedAt = c.clock.now()
 	args := arguments{string(c.keys), c.token}
 	args.number(lockTTL.Milliseconds())
@@ -83,9 +87,9 @@ func (c *closing) claim(ctx context.Context, windows []dueWindow) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	byName := map[streamName]*closingStream{}
+	byName := map[telemetry.StreamKey]*closingStream{}
 	for i, w := range windows[:len(reply)/3] {
-		state, index, recent := reply[3*i], reply[3*i+1], reply[3*i+2]
+		state, index, head := reply[3*i], reply[3*i+1], reply[3*i+2]
 		if state == "busy" {
 			c.busy++
 		}
@@ -95,12 +99,12 @@ func (c *closing) claim(ctx context.Context, windows []dueWindow) (int, error) {
 		stream := byName[w.stream]
 		if stream == nil {
 			stream = &closingStream{name: w.stream}
-			if stream.memory, err = unpackRecent(recent); err != nil {
-				stream.notes = append(stream.notes, damageNote(err, c.keys.recent(w.stream), "", recent))
+			if stream.history, err = dedup.UnpackHead(head); err != nil {
+				stream.notes = append(stream.notes, outbox.DamageNote(err, c.keys.historyHead(w.stream), "", head))
 			}
 			byName[w.stream], c.streams = stream, append(c.streams, stream)
 		}
-		if !slices.ContainsFunc(stream.windows, func(other *closingWindow) bool { return other.bounds == w.bounds }) {
+		if !slices.ContainsFunc(stream.windows, func(other *closingWindow) bool { return other.Bounds == w.Bounds }) {
 			stream.windows = append(stream.windows, newClosingWindow(w, index))
 		}
 	}
@@ -112,7 +116,7 @@ func newClosingWindow(due dueWindow, index string) *closingWindow {
 	if w.search = len(ids) == 0 || len(index)%idSize != 0 || slices.Contains(ids, searchMark); !w.search {
 		w.samples = make([]stored, len(ids))
 		for i, id := range ids {
-			w.samples[i] = stored{id: id, field: id.field()}
+			w.samples[i] = stored{id: id, field: string(appendField(make([]byte, 0, 24), id))}
 		}
 	}
 	return w

@@ -1,4 +1,6 @@
-package window
+package telemetry
+
+import "fmt"
 
 // EventType tells events apart.
 type EventType string
@@ -13,7 +15,7 @@ const (
 // Event tells the centre that a stream went silent or came back, or that the site is alive.
 // Times are epoch ms.
 type Event struct {
-	// ID stays the first field: the reporter reads it from there.
+	// ID stays the first field, as a result's does.
 	ID   string    `json:"id"`
 	Type EventType `json:"type"`
 	Site string    `json:"site"`
@@ -36,4 +38,18 @@ type Heartbeat struct {
 	SilentStreams int64 `json:"silentStreams"`
 	// Backlog is how many results wait for delivery.
 	Backlog int64 `json:"backlog"`
+}
+
+// NewStreamEvent makes a silent or resumed event. One silence gives every gateway the same id.
+func NewStreamEvent(site string, kind EventType, stream Stream, at, lastSeen int64) Event {
+	return Event{
+		ID:   Digest(fmt.Appendf(nil, "%s:%s:%s:%d", Escape(site), kind, stream.Key(), lastSeen)),
+		Type: kind, Site: site, Time: at, DeviceNum: stream.DeviceNum, ChannelNum: stream.ChannelNum, LastSeen: lastSeen,
+	}
+}
+
+// NewHeartbeat makes a heartbeat event.
+func NewHeartbeat(site string, at int64, state Heartbeat) Event {
+	id := Digest(fmt.Appendf(nil, "%s:%s:%d", Escape(site), EventHeartbeat, at))
+	return Event{ID: id, Type: EventHeartbeat, Site: site, Time: at, Heartbeat: &state}
 }

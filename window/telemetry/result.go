@@ -1,9 +1,15 @@
-package window
+package telemetry
+
+// Bounds is a window's place in time, in ms.
+type Bounds struct{ Start, Length int64 }
+
+// Holds reports whether a time is in the window.
+func (b Bounds) Holds(ms int64) bool { return ms >= b.Start && ms < b.Start+b.Length }
 
 // Result summarises samples of one stream in one window. Times are epoch ms.
 type Result struct {
 	// ID is the same for the same samples at the same site, and differs otherwise.
-	// It stays the first field: the reporter reads it from there.
+	// It stays the first field: a reader of saved results finds the start of one by it.
 	ID   string `json:"id"`
 	Site string `json:"site"`
 	Stream

@@ -1,4 +1,5 @@
-package window
+// Package telemetry defines samples, results and events, and the arithmetic from one to the next.
+package telemetry
 
 import "time"
 
@@ -24,9 +25,9 @@ type Sample struct {
 
 	Extras []Extra
 
-	// serial identifies a sample that has no usable timestamp. Store.Add sets it once,
-	// so that adding the same slice again after an error cannot count the sample twice.
-	serial sampleID
+	// Serial identifies a sample that has no usable timestamp. The store sets it once,
+	// so that adding the sample again after an error cannot count it twice.
+	Serial SampleID
 }
 
 // Extra is a further named reading, such as a bitrate.
@@ -38,30 +39,18 @@ type Extra struct {
 const (
 	// clockSetAfter is 2001-01-01T00:00:00Z. An earlier timestamp comes from an unset clock.
 	clockSetAfter = 978307200000
-	maxAhead      = int64(10 * time.Minute / time.Millisecond)
+	// MaxAhead is how far ahead of its arrival, in ms, a sample may be dated.
+	MaxAhead = int64(10 * time.Minute / time.Millisecond)
 )
+
+// HasTimestamp reports whether the timestamp comes from a clock that is set, and so identifies the sample.
+func (s *Sample) HasTimestamp() bool { return s.Timestamp >= clockSetAfter }
 
 // DatedAt returns the time, in epoch ms, that places the sample in a window, and whether that is
 // its time of arrival because its own is absent, before 2001 or over 10 minutes ahead.
 func (s *Sample) DatedAt() (ms int64, restamped bool) {
-	if s.Timestamp < clockSetAfter || s.Timestamp > s.Arrived+maxAhead {
+	if !s.HasTimestamp() || s.Timestamp > s.Arrived+MaxAhead {
 		return s.Arrived, true
 	}
 	return s.Timestamp, false
 }
-
-// Outcome says what Store.Add did with a sample. Every outcome is final: the sample may be acknowledged.
-type Outcome uint8
-
-const (
-	// Stored means that Redis has the sample.
-	Stored Outcome = iota
-	// Duplicate means that an earlier copy was stored or has been reported.
-	Duplicate
-	// Unmeasured means that the sample had no reading to store.
-	Unmeasured
-	// TooManyStreams means that the sample was refused: its stream would exceed Config.MaxStreams.
-	TooManyStreams
-	// WindowFull means that the sample was refused: its window holds Config.MaxWindowSamples.
-	WindowFull
-)

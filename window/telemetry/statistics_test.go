@@ -1,6 +1,7 @@
-package window
+package telemetry
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -8,19 +9,31 @@ import (
 	"sort"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-func summariseSamples(t *testing.T, cfg Config, samples []Sample) Result {
-	var records []record
-	for i := range samples {
-		text, _ := formatRecord(&samples[i], 60_000)
-		r, err := parseRecord(sampleID(samples[i].Timestamp), text)
-		require.NoError(t, err)
-		records = append(records, r)
+const t0 = 1772403000000
+
+func defaults() Rules { return Rules{SampleInterval: time.Second, Degraded: 1, Severe: 10} }
+
+func reading(timestamp int64, lostRate float64) Reading {
+	return Reading{ID: SampleID(timestamp), DatedAt: timestamp, LostRate: lostRate}
+}
+
+func seconds(n int) (readings []Reading) {
+	for i := range int64(n) {
+		readings = append(readings, reading(t0+i*1000, 0))
 	}
-	return cfg.summarise(camera, bounds{t0, 60_000}, records)
+	return readings
+}
+
+func summarise(rules Rules, readings []Reading) Result {
+	for i := range readings {
+		readings[i].Stored = fmt.Sprint(readings[i].LostRate)
+	}
+	return rules.Summarise(Stream{"cam", "1"}, Bounds{t0, 60_000}, readings)
 }
 
 func exactMean(values []float64) float64 {
@@ -35,25 +48,25 @@ func exactMean(values []float64) float64 {
 func TestStatisticsMatchAPlainReference(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(500) {
-		random, cfg := rand.New(rand.NewPCG(seed, 0)), DefaultConfig()
-		cfg.Degraded, cfg.Severe = float64(1+random.IntN(3)), float64(5+random.IntN(10))
-		var samples []Sample
+		random, rules := rand.New(rand.NewPCG(seed, 0)), defaults()
+		rules.Degraded, rules.Severe = float64(1+random.IntN(3)), float64(5+random.IntN(10))
+		var samples []Reading
 		var rates, bitrates []float64
 		var degraded, severe string // an x for each sample at or above the threshold
 		mark := func(reached bool) string { return map[bool]string{true: "x", false: " "}[reached] }
 		for i := range 1 + random.IntN(120) {
-			rate := []float64{0, cfg.Degraded, cfg.Severe, 100, random.Float64() * 4, random.Float64() * 100}[random.IntN(6)]
-			s := sample(camera, t0+int64(i)*400, rate)
+			rate := []float64{0, rules.Degraded, rules.Severe, 100, random.Float64() * 4, random.Float64() * 100}[random.IntN(6)]
+			s := reading(t0+int64(i)*400, rate)
 			if random.IntN(3) > 0 {
 				s.Extras = []Extra{{"bit|rate=", random.NormFloat64() * 1e6}}
 				bitrates = append(bitrates, s.Extras[0].Value)
 			}
 			samples, rates = append(samples, s), append(rates, rate)
-			degraded, severe = degraded+mark(rate >= cfg.Degraded), severe+mark(rate >= cfg.Severe)
+			degraded, severe = degraded+mark(rate >= rules.Degraded), severe+mark(rate >= rules.Severe)
 		}
-		inOrder := summariseSamples(t, cfg, samples)
+		inOrder := summarise(rules, samples)
 		random.Shuffle(len(samples), func(i, j int) { samples[i], samples[j] = samples[j], samples[i] })
-		r := summariseSamples(t, cfg, samples)
+		r := summarise(rules, samples)
 		require.Equal(t, inOrder, r, "seed %d: the order of arrival must not matter", seed)
 
 		sort.Float64s(rates)
@@ -79,27 +92,27 @@ func TestStatisticsMatchAPlainReference(t *testing.T) {
 
 func TestBurstAndSteadyLossShareAMeanButNothingElse(t *testing.T) {
 	t.Parallel()
-	cfg := DefaultConfig()
-	burst, steady := seconds(0, 60), seconds(0, 60)
+	rules := defaults()
+	burst, steady := seconds(60), seconds(60)
 	for i := range burst {
 		burst[i].LostRate, steady[i].LostRate = 0, 5
 	}
 	burst[7].LostRate, burst[8].LostRate, burst[9].LostRate = 100, 100, 100
-	b, s := summariseSamples(t, cfg, burst), summariseSamples(t, cfg, steady)
+	b, s := summarise(rules, burst), summarise(rules, steady)
 	require.Equal(t, []float64{5, 5, 0, 5}, []float64{b.LostRate, s.LostRate, b.LostRateP95, s.LostRateP95})
 	require.Equal(t, []int{3, 3, 3}, []int{b.DegradedCount, b.SevereCount, b.LongestDegradedRun})
 	require.Equal(t, []int{60, 0, 60}, []int{s.DegradedCount, s.SevereCount, s.LongestDegradedRun})
 	require.NotEqual(t, b.ID, s.ID)
 
-	cfg.SampleInterval *= 5
-	require.Equal(t, 12, summariseSamples(t, cfg, steady).ExpectedCount)
+	rules.SampleInterval *= 5
+	require.Equal(t, 12, summarise(rules, steady).ExpectedCount)
 }
 
 func TestExtremeExtrasStayFinite(t *testing.T) {
 	t.Parallel()
-	samples := seconds(0, 3)
+	samples := seconds(3)
 	for i, value := range []float64{math.MaxFloat64, math.MaxFloat64, -math.MaxFloat64} {
 		samples[i].Extras = []Extra{{"x", value}}
 	}
-	require.InEpsilon(t, math.MaxFloat64/3, summariseSamples(t, DefaultConfig(), samples).Extras["x"].Mean, 1e-9)
+	require.InEpsilon(t, math.MaxFloat64/3, summarise(defaults(), samples).Extras["x"].Mean, 1e-9)
 }

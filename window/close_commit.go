@@ -5,20 +5,23 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // commit computes the results of the windows that were read, and swaps them for their samples.
-func (c *closing) commit(ctx context.Context) error {
+func (c *closeBatch) commit(ctx context.Context) error {
 	if len(c.streams) == 0 {
 		return nil
 	}
 	var names, items, members, sizes []string
 	room := 0
 	for _, s := range c.streams {
-		s.memory.spill(c.cfg.RepeatMemory)
+		s.history.Spill(c.cfg.RepeatMemory)
 		for _, w := range s.windows {
 			if result := c.result(s, w); result != nil {
-				items, w.hasResult = append(items, marshal(result)), true
+				items, w.hasResult = append(items, outbox.Body(result)), true
 			}
 			members, sizes = append(members, w.member), append(sizes, strconv.Itoa(w.indexSize))
 			room += 8 + len(w.samples)
@@ -36,18 +39,14 @@ func (c *closing) commit(ctx context.Context) error {
 	}
 	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.keys.results()).Bool()
 	if committed {
-		signal(c.Results.filled)
+		c.results.Filled.Notify()
 		c.announce()
 	}
 	return err
 }
 
 func (s *closingStream) addTo(args *arguments) {
-	var past string
-	if s.memory.pastChanged {
-		past = string(s.memory.packPast())
-	}
-	args.text(string(s.memory.packRecent()), past)
+	args.text(string(s.history.PackHead()), string(s.history.PackArchive()))
 	fields := 0
 	for _, w := range s.windows {
 		fields += len(w.samples)
@@ -60,12 +59,12 @@ func (s *closingStream) addTo(args *arguments) {
 	}
 }
 
-func (c *closing) announce() {
+func (c *closeBatch) announce() {
 	now := c.clock.now()
 	for _, s := range c.streams {
 		for _, w := range s.windows {
 			if w.hasResult && c.cfg.OnClose != nil {
-				by := BySweeper
+				by := ByDeadline
 				if c.expired.covers(s.name, w.deadline) {
 					by = ByListener
 				}
@@ -77,10 +76,10 @@ func (c *closing) announce() {
 
 // result counts the window's samples that no result has counted yet, and remembers them.
 // It is nil if there are none.
-func (c *closing) result(s *closingStream, w *closingWindow) *Result {
-	unreported := s.memory.unreported(w.ids())
-	c.records = slices.Grow(c.records[:0], len(unreported))
-	records, counted := c.records, make([]sampleID, 0, len(unreported))
+func (c *closeBatch) result(s *closingStream, w *closingWindow) *telemetry.Result {
+	unreported := s.history.Unreported(w.ids())
+	c.readings = slices.Grow(c.readings[:0], len(unreported))
+	readings, counted := c.readings, make([]telemetry.SampleID, 0, len(unreported))
 	for _, sample := range w.samples {
 		if len(unreported) == 0 || sample.id != unreported[0] {
 			continue
@@ -88,18 +87,18 @@ func (c *closing) result(s *closingStream, w *closingWindow) *Result {
 		unreported = unreported[1:]
 		r, err := parseRecord(sample.id, sample.value)
 		if err != nil {
-			s.notes = append(s.notes, damageNote(err, c.keys.hash(s.name), sample.field, sample.value))
+			s.notes = append(s.notes, outbox.DamageNote(err, c.keys.hash(s.name), sample.field, sample.value))
 			continue
 		}
-		records, counted = append(records, r), append(counted, sample.id)
+		readings, counted = append(readings, r.Reading), append(counted, sample.id)
 	}
-	if len(records) == 0 {
+	if len(readings) == 0 {
 		return nil
 	}
-	stream, _ := s.name.stream() // parseMember has checked it.
-	result := c.cfg.summarise(stream, w.bounds, records)
-	result.Late = s.memory.remember(w.bounds, counted)
+	stream, _ := s.name.Stream() // parseMember has checked it.
+	result := c.cfg.Summarise(stream, w.Bounds, readings)
+	result.Late = s.history.Remember(w.Bounds, counted)
 	result.CreateTime, result.ModifyTime = c.claimedAt, c.claimedAt
-	s.memory.plot(&result)
+	s.history.Plot(&result)
 	return &result
 }

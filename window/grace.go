@@ -1,0 +1,86 @@
+package window
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// backlogWait is how long windows that were open during an outage wait for devices to reconnect.
+	backlogWait = 5 * time.Second
+	// They wait on until no sample from the outage has come for backlogPause, up to longestGrace.
+	backlogPause = 2 * time.Second
+	longestGrace = 30 * time.Second
+)
+
+// outageGrace keeps an outage from splitting windows, and from making every stream look silent.
+type outageGrace struct {
+	now func() time.Time
+
+	mu       sync.Mutex
+	intakeUp bool
+	// changed is when intake last went away, or anything came back.
+	changed time.Time
+	// until is when the windows that were open at changed may close.
+	until time.Time
+	// refused is when a sample last could not be stored.
+	refused time.Time
+}
+
+func newOutageGrace(now func() time.Time) *outageGrace { return &outageGrace{now: now, changed: now()} }
+
+func (g *outageGrace) setIntake(up bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if up != g.intakeUp {
+		g.intakeUp, g.changed = up, g.now()
+		g.extend(backlogWait)
+	}
+}
+
+// resumed notes the end of an outage, and makes the open windows wait.
+func (g *outageGrace) resumed(wait time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.changed = g.now()
+	g.extend(wait)
+}
+
+func (g *outageGrace) extend(wait time.Duration) {
+	if until := g.now().Add(wait); until.After(g.until) {
+		g.until = until
+	}
+}
+
+// stored notes the age of the oldest sample in a commit.
+func (g *outageGrace) stored(age time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if back := g.now().Sub(g.changed); g.now().Before(g.until) && age > back+time.Second {
+		g.extend(min(backlogPause, longestGrace-back))
+	}
+}
+
+func (g *outageGrace) refuse() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.refused = g.now()
+}
+
+// steadyFor is how long every sample that was sent has been able to reach Redis.
+func (g *outageGrace) steadyFor() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.intakeUp {
+		return 0
+	}
+	return min(g.now().Sub(g.changed), g.now().Sub(g.refused))
+}
+
+// active returns how long ago things last changed, and whether the windows that were open then still wait.
+func (g *outageGrace) active() (since time.Duration, waiting bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	since = g.now().Sub(g.changed)
+	return since, g.now().Before(g.until) || !g.intakeUp && since < longestGrace
+}

@@ -1,0 +1,66 @@
+// Package presence decides when the store is told that a stream still sends, and how far off its
+// clock is. Telling it of every sample would cost a fifth of storing one. The package does no I/O.
+package presence
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/streamgauge/streamgauge/window/telemetry"
+)
+
+// clockTolerance is the change in a device's clock error, in ms, that is worth a write.
+const clockTolerance = 1000
+
+// Stream is what the store was last told of one stream. The zero value is a stream that it has not heard of.
+type Stream struct {
+	heard                time.Time
+	enrolled, clockNoted bool
+	clockAhead           int64
+}
+
+// Update collects what one commit tells the store about streams rather than samples.
+type Update struct {
+	// At is the time of the commit, and Step the least time between two reports of a stream.
+	At   time.Time
+	Step time.Duration
+
+	// Heard have sent a measured sample, and Enrolled so far only unmeasured ones.
+	Heard, Enrolled []string
+	// Clocks holds a device's timestamp minus the time of arrival, in ms.
+	Clocks map[string]string
+
+	changed []*Stream
+}
+
+// Note adds a sample of the stream with that key, if it is news.
+func (u *Update) Note(s *Stream, key string, sample *telemetry.Sample) {
+	switch {
+	case sample.Unmeasured && !s.enrolled:
+		u.Enrolled = append(u.Enrolled, key)
+	case !sample.Unmeasured && u.At.Sub(s.heard) >= u.Step:
+		u.Heard, s.heard = append(u.Heard, key), u.At
+		u.noteClock(s, key, sample)
+	default:
+		return
+	}
+	s.enrolled, u.changed = true, append(u.changed, s)
+}
+
+func (u *Update) noteClock(s *Stream, key string, sample *telemetry.Sample) {
+	ahead := sample.Timestamp - sample.Arrived
+	if sample.Timestamp == 0 || s.clockNoted && max(ahead-s.clockAhead, s.clockAhead-ahead) < clockTolerance {
+		return
+	}
+	if u.Clocks == nil {
+		u.Clocks = map[string]string{}
+	}
+	u.Clocks[key], s.clockAhead, s.clockNoted = strconv.FormatInt(ahead, 10), ahead, true
+}
+
+// Undo makes the next update say it all again, after a commit has failed.
+func (u *Update) Undo() {
+	for _, s := range u.changed {
+		*s = Stream{}
+	}
+}

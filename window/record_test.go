@@ -1,0 +1,39 @@
+package window
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/window/telemetry"
+)
+
+// What a release has stored must stay readable. If this fails, raise FormatVersion and migrate.
+func TestFormatVersion1IsReadAsWritten(t *testing.T) {
+	t.Parallel()
+	require.Equal(t, "1", FormatVersion)
+	r, err := parseRecord(telemetry.SerialID(t0, 7), "2.5|60000|u%7C1|1772403000000|fps=25")
+	require.NoError(t, err)
+	require.Equal(t, []any{"1772403000000.7", 2.5, "u|1", true, []telemetry.Extra{{Name: "fps", Value: 25}}},
+		[]any{string(appendField(nil, r.ID)), r.LostRate, r.UnitID, r.Restamped, r.Extras})
+	require.Equal(t, []telemetry.SampleID{t0}, parseIndex("\x00\x00\x01\x9c\xab\x73\x82\xc0"))
+	rules := telemetry.Rules{Site: "edge", SampleInterval: time.Second}
+	result := rules.Summarise(camera, telemetry.Bounds{Start: t0, Length: 60_000}, []telemetry.Reading{r.Reading})
+	require.Equal(t, "37d133836a9a2dc841ca8f8851be4bbe", result.ID)
+}
+
+func TestRecordKeepsEveryDigitAndEveryCharacter(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 500 {
+		s := sample(camera, t0, random.Float64()*100)
+		s.UnitID, s.Extras = "a|b %", []telemetry.Extra{{Name: "bit|rate=", Value: random.NormFloat64() * 1e6}, {Name: "x", Value: -math.MaxFloat64}}
+		text, _ := formatRecord(&s, 60_000)
+		r, err := parseRecord(t0, text)
+		require.NoError(t, err)
+		require.Equal(t, record{telemetry.Reading{ID: t0, Stored: text, LostRate: s.LostRate, UnitID: s.UnitID, DatedAt: t0, Extras: s.Extras}, 60_000}, r)
+	}
+}
