@@ -3,13 +3,12 @@ package ingest_test
 import (
 	"crypto/tls"
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/testenv"
 )
@@ -22,20 +21,16 @@ func withPassword(t testing.TB, d credentials.Device) credentials.Device {
 	return d
 }
 
-func credentialsFile(t testing.TB, devices ...credentials.Device) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "devices")
-	require.NoError(t, credentials.Edit(path, func(all map[string]credentials.Device) error {
-		for _, d := range devices {
-			all[d.Name] = d
-		}
-		return nil
-	}))
-	return path
+func deviceList(devices ...credentials.Device) map[string]credentials.Device {
+	all := map[string]credentials.Device{}
+	for _, d := range devices {
+		all[d.Name] = d
+	}
+	return all
 }
 
-func twoCameras(t *testing.T) string {
-	return credentialsFile(t, withPassword(t, credentials.Device{Name: "cam1"}), withPassword(t, credentials.Device{Name: "cam2"}))
+func twoCameras(t *testing.T) map[string]credentials.Device {
+	return deviceList(withPassword(t, credentials.Device{Name: "cam1"}), withPassword(t, credentials.Device{Name: "cam2"}))
 }
 
 func as(user string, more ...string) []string {
@@ -44,13 +39,13 @@ func as(user string, more ...string) []string {
 
 func TestPasswords(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{CredentialsFile: twoCameras(t)})
+	g := startBroker(t, newStore(t), broker.Config{Devices: twoCameras(t)})
 	for _, version := range []string{"mqttv311", "mqttv5"} {
-		publish(t, g.Addr(), "quality/cam1/1", undated, as("cam1", "-V", version)...)
-		refused(t, g.Addr(), "-V", version, "-i", "gate", "-u", "cam1", "-P", password+"x")
-		refused(t, g.Addr(), "-V", version, "-u", "cam1")
-		refused(t, g.Addr(), as("cam3", "-V", version)...)
-		refused(t, g.Addr(), "-V", version)
+		publish(t, g.addr, "quality/cam1/1", undated, as("cam1", "-V", version)...)
+		refused(t, g.addr, "-V", version, "-i", "gate", "-u", "cam1", "-P", password+"x")
+		refused(t, g.addr, "-V", version, "-u", "cam1")
+		refused(t, g.addr, as("cam3", "-V", version)...)
+		refused(t, g.addr, "-V", version)
 	}
 	g.awaitReject(ingest.ReasonConnection, `wrong password for user "cam1"`)
 	g.awaitReject(ingest.ReasonConnection, `"cam3" is not in the credentials file`)
@@ -65,17 +60,17 @@ func TestPasswords(t *testing.T) {
 func TestDevicePublishesOnlyForItselfAndItsGrants(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{CredentialsFile: credentialsFile(t,
+	g := startBroker(t, s, broker.Config{Devices: deviceList(
 		withPassword(t, credentials.Device{Name: "cam1"}),
 		withPassword(t, credentials.Device{Name: "nvr", Grants: []string{"cam2"}}),
 		withPassword(t, credentials.Device{Name: "poller", GrantAll: true}),
 	)})
 	const three = `[{"deviceNum":"cam3","channelNum":1,"lostRate":1},{"deviceNum":"cam1","channelNum":1,"lostRate":1},{"deviceNum":"cam2","channelNum":1,"lostRate":1}]`
-	publish(t, g.Addr(), "quality/cam2/1", undated, as("cam1")...)
+	publish(t, g.addr, "quality/cam2/1", undated, as("cam1")...)
 	require.Equal(t, `"cam1" has no grant to publish for deviceNum "cam2"`, g.awaitReject(ingest.ReasonForbidden, "").Cause)
-	publish(t, g.Addr(), "quality/CAM1/1", undated, as("cam1", "-V", "mqttv5", "-q", "2")...)
+	publish(t, g.addr, "quality/CAM1/1", undated, as("cam1", "-V", "mqttv5", "-q", "2")...)
 	for _, user := range []string{"cam1", "nvr", "poller"} {
-		publish(t, g.Addr(), "quality", three, as(user)...)
+		publish(t, g.addr, "quality", three, as(user)...)
 	}
 	_, devices := s.added()
 	require.Equal(t, []string{"cam1", "cam2", "cam3", "cam1", "cam2"}, devices)
@@ -84,13 +79,13 @@ func TestDevicePublishesOnlyForItselfAndItsGrants(t *testing.T) {
 
 func TestClientIDIsTakenOverOnlyByTheSameDevice(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{CredentialsFile: twoCameras(t)})
-	first := connect(t, g.Addr(), login{id: "camera", user: "cam1", password: password})
-	publish(t, g.Addr(), "quality/cam2/1", undated, as("cam2", "-i", "camera")...)
-	refused(t, g.Addr(), "-i", "camera", "-u", "cam1", "-P", "wrong")
+	g := startBroker(t, newStore(t), broker.Config{Devices: twoCameras(t)})
+	first := connect(t, g.addr, login{id: "camera", user: "cam1", password: password})
+	publish(t, g.addr, "quality/cam2/1", undated, as("cam2", "-i", "camera")...)
+	refused(t, g.addr, "-i", "camera", "-u", "cam1", "-P", "wrong")
 	first.publish("quality/cam1/1", undated)
 
-	publish(t, g.Addr(), "quality/cam1/1", undated, as("cam1", "-i", "camera")...)
+	publish(t, g.addr, "quality/cam1/1", undated, as("cam1", "-i", "camera")...)
 	first.expectClosed()
 	g.awaitStored(3)
 }
@@ -98,10 +93,10 @@ func TestClientIDIsTakenOverOnlyByTheSameDevice(t *testing.T) {
 func TestWillIsNotASample(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{CredentialsFile: twoCameras(t)})
-	require.NoError(t, connect(t, g.Addr(), login{id: "a", user: "cam1", password: password, will: "quality/cam2/1"}).Close())
+	g := startBroker(t, s, broker.Config{Devices: twoCameras(t)})
+	require.NoError(t, connect(t, g.addr, login{id: "a", user: "cam1", password: password, will: "quality/cam2/1"}).Close())
 	g.await("it has left", func(s ingest.Status) bool { return s.Connections == 0 })
-	publish(t, g.Addr(), "quality/cam1/1", undated, as("cam1", "--will-topic", "status/cam1", "--will-retain")...)
+	publish(t, g.addr, "quality/cam1/1", undated, as("cam1", "--will-topic", "status/cam1", "--will-retain")...)
 	_, devices := s.added()
 	require.Equal(t, []string{"cam1"}, devices)
 }
@@ -109,34 +104,29 @@ func TestWillIsNotASample(t *testing.T) {
 func TestReload(t *testing.T) {
 	t.Parallel()
 	entry := func(name string) credentials.Device { return withPassword(t, credentials.Device{Name: name}) }
-	file := credentialsFile(t, entry("kept"), entry("removed"), entry("changed"), withPassword(t, credentials.Device{Name: "demoted", GrantAll: true}))
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{CredentialsFile: file})
+	all := deviceList(entry("kept"), entry("removed"), entry("changed"), withPassword(t, credentials.Device{Name: "demoted", GrantAll: true}))
+	g := startBroker(t, newStore(t), broker.Config{Devices: all})
 	online := map[string]*device{}
 	for _, name := range []string{"kept", "removed", "changed", "demoted"} {
-		online[name] = connect(t, g.Addr(), login{id: "x", user: name, password: password})
+		online[name] = connect(t, g.addr, login{id: "x", user: name, password: password})
 	}
-	require.NoError(t, credentials.Edit(file, func(all map[string]credentials.Device) error {
-		delete(all, "removed")
-		all["added"] = entry("added")
-		all["demoted"] = credentials.Device{Name: "demoted", Hash: all["demoted"].Hash}
-		changed := all["changed"]
-		err := changed.SetPassword("new")
-		all["changed"] = changed
-		return err
-	}))
-	refused(t, g.Addr(), as("added")...)
-	require.NoError(t, g.Reload())
+	delete(all, "removed")
+	all["added"] = entry("added")
+	all["demoted"] = credentials.Device{Name: "demoted", Hash: all["demoted"].Hash}
+	changed := all["changed"]
+	require.NoError(t, changed.SetPassword("new"))
+	all["changed"] = changed
+	refused(t, g.addr, as("added")...)
+	g.broker.SetDevices(all)
 	for _, name := range []string{"removed", "changed", "demoted"} {
 		online[name].expectClosed()
 	}
 	g.awaitReject(ingest.ReasonConnection, "removed or changed")
-	refused(t, g.Addr(), as("removed")...)
-	refused(t, g.Addr(), as("changed")...)
-	publish(t, g.Addr(), "quality/changed/1", undated, "-u", "changed", "-P", "new")
+	refused(t, g.addr, as("removed")...)
+	refused(t, g.addr, as("changed")...)
+	publish(t, g.addr, "quality/changed/1", undated, "-u", "changed", "-P", "new")
 
-	require.NoError(t, os.WriteFile(file, []byte("{"), 0o600))
-	require.ErrorContains(t, g.Reload(), "line 1")
-	publish(t, g.Addr(), "quality/added/1", undated, as("added")...)
+	publish(t, g.addr, "quality/added/1", undated, as("added")...)
 	online["kept"].publish("quality/kept/1", undated)
 	g.awaitStored(3)
 }
@@ -145,12 +135,12 @@ func TestTLSWithPasswords(t *testing.T) {
 	t.Parallel()
 	ca := testenv.NewCA(t)
 	_, cert := loadTLS(t, ca)
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{
-		TLSListen: "127.0.0.1:0", TLS: &tls.Config{Certificates: cert}, CredentialsFile: twoCameras(t),
+	g := startBroker(t, newStore(t), broker.Config{
+		TLS: &tls.Config{Certificates: cert}, Devices: twoCameras(t),
 	})
-	refused(t, g.TLSAddr(), "--cafile", ca.File)
-	refused(t, g.Addr())
-	publish(t, g.TLSAddr(), "quality/cam1/1", undated, as("cam1", "--cafile", ca.File, "-V", "mqttv5", "-q", "2")...)
+	refused(t, g.tlsAddr, "--cafile", ca.File)
+	refused(t, g.addr)
+	publish(t, g.tlsAddr, "quality/cam1/1", undated, as("cam1", "--cafile", ca.File, "-V", "mqttv5", "-q", "2")...)
 	g.awaitStored(1)
 }
 
@@ -163,19 +153,19 @@ func TestClientCertificates(t *testing.T) {
 	t.Parallel()
 	ca, s := testenv.NewCA(t), newStore(t)
 	pool, cert := loadTLS(t, ca)
-	g := startBroker(t, s, ingest.BrokerConfig{TLSListen: "127.0.0.1:0", TLS: &tls.Config{Certificates: cert, ClientCAs: pool}})
+	g := startBroker(t, s, broker.Config{TLS: &tls.Config{Certificates: cert, ClientCAs: pool}})
 
-	refused(t, g.TLSAddr(), "--cafile", ca.File)
+	refused(t, g.tlsAddr, "--cafile", ca.File)
 	g.awaitReject(ingest.ReasonConnection, "TLS handshake")
-	refused(t, g.TLSAddr(), showing(t, ca, testenv.NewCA(t), "cam1")...)
-	refused(t, g.TLSAddr(), showing(t, ca, ca, "")...)
+	refused(t, g.tlsAddr, showing(t, ca, testenv.NewCA(t), "cam1")...)
+	refused(t, g.tlsAddr, showing(t, ca, ca, "")...)
 	g.awaitReject(ingest.ReasonConnection, "no common name")
-	refused(t, g.Addr(), as("cam1")...)
+	refused(t, g.addr, as("cam1")...)
 	g.awaitReject(ingest.ReasonConnection, "certificate is required")
 
-	publish(t, g.TLSAddr(), "quality/cam2/1", undated, showing(t, ca, ca, "cam1", as("cam2")...)...)
+	publish(t, g.tlsAddr, "quality/cam2/1", undated, showing(t, ca, ca, "cam1", as("cam2")...)...)
 	g.awaitReject(ingest.ReasonForbidden, "cam2")
-	publish(t, g.TLSAddr(), "quality/cam1/1", undated, showing(t, ca, ca, "cam1")...)
+	publish(t, g.tlsAddr, "quality/cam1/1", undated, showing(t, ca, ca, "cam1")...)
 	_, devices := s.added()
 	require.Equal(t, []string{"cam1"}, devices)
 }
@@ -184,15 +174,35 @@ func TestClientCertificatesWithCredentials(t *testing.T) {
 	t.Parallel()
 	ca := testenv.NewCA(t)
 	pool, cert := loadTLS(t, ca)
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{
-		TLSListen: "127.0.0.1:0", TLS: &tls.Config{Certificates: cert, ClientCAs: pool},
-		CredentialsFile: credentialsFile(t, credentials.Device{Name: "nvr", Grants: []string{"cam2"}}, withPassword(t, credentials.Device{Name: "cam1"})),
+	g := startBroker(t, newStore(t), broker.Config{
+		TLS:     &tls.Config{Certificates: cert, ClientCAs: pool},
+		Devices: deviceList(credentials.Device{Name: "nvr", Grants: []string{"cam2"}}, withPassword(t, credentials.Device{Name: "cam1"})),
 	})
-	refused(t, g.TLSAddr(), showing(t, ca, ca, "retired")...)
+	refused(t, g.tlsAddr, showing(t, ca, ca, "retired")...)
 	g.awaitReject(ingest.ReasonConnection, `"retired" is not in the credentials file`)
-	refused(t, g.Addr(), "-u", "nvr")
+	refused(t, g.addr, "-u", "nvr")
 	g.awaitReject(ingest.ReasonConnection, "only with a client certificate")
-	publish(t, g.TLSAddr(), "quality/cam2/1", undated, showing(t, ca, ca, "nvr")...)
-	publish(t, g.Addr(), "quality/cam1/1", undated, as("cam1")...)
+	publish(t, g.tlsAddr, "quality/cam2/1", undated, showing(t, ca, ca, "nvr")...)
+	publish(t, g.addr, "quality/cam1/1", undated, as("cam1")...)
 	g.awaitStored(2)
+}
+
+func TestListeningBeyondLoopbackNeedsAGuardOrARequest(t *testing.T) {
+	t.Parallel()
+	pool, cert := loadTLS(t, testenv.NewCA(t))
+	for _, c := range []struct {
+		cfg  broker.Config
+		want error
+	}{
+		{broker.Config{}, broker.ErrUnguarded},
+		{broker.Config{TLS: &tls.Config{Certificates: cert}}, broker.ErrUnguarded},
+		{broker.Config{AllowAnonymous: true}, nil},
+		{broker.Config{Devices: deviceList()}, nil},
+		{broker.Config{TLS: &tls.Config{Certificates: cert, ClientCAs: pool}}, nil},
+	} {
+		b := broker.New(c.cfg)
+		_, err := b.Listen(":0", c.cfg.TLS != nil)
+		require.Equal(t, c.want, err)
+		require.NoError(t, b.Close())
+	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
@@ -18,11 +18,11 @@ func BenchmarkLogin(b *testing.B) {
 	for i := range entries {
 		entries[i] = credentials.Device{Name: fmt.Sprint("cam", i), Hash: hash}
 	}
-	s, cfg := newStore(b), ingest.BrokerConfig{CredentialsFile: credentialsFile(b, entries...)}
+	s, cfg := newStore(b), broker.Config{Devices: deviceList(entries...)}
 	storm := func(b *testing.B, g *gateway) {
 		devices := make([]*device, len(entries))
 		for i, e := range entries {
-			devices[i] = dial(b, g.Addr())
+			devices[i] = dial(b, g.addr)
 			devices[i].sendConnect(login{id: e.Name, user: e.Name, password: password})
 		}
 		for _, d := range devices {
@@ -49,7 +49,7 @@ func BenchmarkLogin(b *testing.B) {
 // BenchmarkOnePublisher times one connection that sends one-sample messages as fast as Redis takes them.
 func BenchmarkOnePublisher(b *testing.B) {
 	const n = 50_000
-	d := connect(b, startBroker(b, newStore(b), ingest.BrokerConfig{}).Addr(), login{id: "nvr"})
+	d := connect(b, startBroker(b, newStore(b), broker.Config{}).addr, login{id: "nvr"})
 	for round := 0; b.Loop(); round++ {
 		d.pipeline(n, 1, func(i int) (string, string) {
 			return fmt.Sprintf("quality/cam%d/1", i%10_000), dated((round*n + i) / 10_000)

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
 	"github.com/streamgauge/streamgauge/ingest/decode"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/window"
@@ -25,18 +26,18 @@ import (
 func TestBrokerSpeaksEveryVersionAndQoS(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{})
+	g := startBroker(t, s, broker.Config{})
 	sent := 0
 	for _, version := range []string{"mqttv31", "mqttv311", "mqttv5"} {
 		for _, qos := range []string{"0", "1", "2"} {
-			publish(t, g.Addr(), "quality/cam1/1", undated, "-V", version, "-q", qos, "--retain", "-k", "43691")
+			publish(t, g.addr, "quality/cam1/1", undated, "-V", version, "-q", qos, "--retain", "-k", "43691")
 			sent++
 			g.awaitStored(sent)
 		}
 	}
-	publish(t, g.Addr(), "quality/cam1/1", dated(0)+"\n"+dated(0)+"\n"+`{"lostRate":null}`+"\n"+`{"lostRate":101}`)
+	publish(t, g.addr, "quality/cam1/1", dated(0)+"\n"+dated(0)+"\n"+`{"lostRate":null}`+"\n"+`{"lostRate":101}`)
 	g.await("all have left", func(s ingest.Status) bool { return s.Connections == 0 })
-	require.Equal(t, ingest.Status{Up: true, Stored: 10, Duplicate: 1, Unmeasured: 1, Rejected: 1}, g.Status())
+	require.Equal(t, ingest.Status{State: up(0), Stored: 10, Duplicate: 1, Unmeasured: 1, Rejected: 1}, g.Status())
 	require.Len(t, g.Rejects().Latest, 1, "an orderly goodbye is no reject")
 	require.True(t, s.up.Load())
 	g.stop()
@@ -46,8 +47,8 @@ func TestBrokerSpeaksEveryVersionAndQoS(t *testing.T) {
 func TestNothingIsAcknowledgedWhileRedisIsAway(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{})
-	d := connect(t, g.Addr(), login{id: "cam1"})
+	g := startBroker(t, s, broker.Config{})
+	d := connect(t, g.addr, login{id: "cam1"})
 	s.redis.Kill()
 	d.send(d.packet(1, 1, "quality/cam1/1", undated))
 	d.send(d.packet(1, 2, "quality/cam1/1", "not a sample"))
@@ -59,20 +60,20 @@ func TestNothingIsAcknowledgedWhileRedisIsAway(t *testing.T) {
 	d.expect(packets.Puback, 1)
 	d.expect(packets.Puback, 2)
 	d.expect(packets.Pubrec, 3)
-	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 2, Rejected: 1}, g.Status())
+	require.Equal(t, ingest.Status{State: up(1), Stored: 2, Rejected: 1}, g.Status())
 }
 
 func TestCommitTooLargeForTheRoomLeftIsStoredInParts(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{})
-	d := connect(t, g.Addr(), login{id: "cam1"})
+	g := startBroker(t, s, broker.Config{})
+	d := connect(t, g.addr, login{id: "cam1"})
 	limit := s.Health().Server.UsedMemory + 1<<20
 	require.NoError(t, s.redis.Client(t).ConfigSet(t.Context(), "maxmemory", strconv.FormatInt(limit, 10)).Err())
 
 	// Repeats fill a transaction, but take little room once it has run.
 	d.publish("quality/cam1/1", strings.Repeat(strings.Repeat(dated(0)+"\n", 99)+undated+"\n", 50))
-	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 51, Duplicate: 4949}, g.Status())
+	require.Equal(t, ingest.Status{State: up(1), Stored: 51, Duplicate: 4949}, g.Status())
 	commits, _ := s.added()
 	require.Greater(t, len(commits), 1)
 }
@@ -82,8 +83,8 @@ func TestPipeliningPublisherIsAcknowledgedInOrder(t *testing.T) {
 	const n = 5000 // well above mochi's default Receive Maximum, and the client's own of 1
 	for qos, ack := range map[byte]byte{1: packets.Puback, 2: packets.Pubrec} {
 		s := newStore(t)
-		g := startBroker(t, s, ingest.BrokerConfig{})
-		d := connect(t, g.Addr(), login{id: "nvr", v5: true})
+		g := startBroker(t, s, broker.Config{})
+		d := connect(t, g.addr, login{id: "nvr", v5: true})
 		d.pipeline(n, qos, fleet)
 		d.expectAll(ack, n)
 		g.awaitStored(n)
@@ -95,8 +96,8 @@ func TestPipeliningPublisherIsAcknowledgedInOrder(t *testing.T) {
 func TestOnlyASingleMessageExceedsTheCommitSize(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{})
-	d := connect(t, g.Addr(), login{id: "nvr"})
+	g := startBroker(t, s, broker.Config{})
+	d := connect(t, g.addr, login{id: "nvr"})
 	sizes := []int{1200, 1200, 2500, 1}
 	d.pipeline(len(sizes), 1, func(i int) (string, string) { return "quality/cam1/1", strings.Repeat(undated+"\n", sizes[i]) })
 	d.expectAll(packets.Puback, len(sizes))
@@ -109,16 +110,16 @@ func TestQoS2RedeliveryCountsOnce(t *testing.T) {
 	t.Parallel()
 	for _, v5 := range []bool{false, true} {
 		s := newStore(t)
-		g := startBroker(t, s, ingest.BrokerConfig{})
+		g := startBroker(t, s, broker.Config{})
 		who := login{id: "cam1", keep: true, v5: v5}
-		d := connect(t, g.Addr(), who)
+		d := connect(t, g.addr, who)
 		require.False(t, d.resumed)
 		message := d.packet(2, 7, "quality/cam1/1", undated)
 		s.redis.Kill()
 		d.send(message)
 		g.awaitHeldBack()
 
-		d = connect(t, g.Addr(), who)
+		d = connect(t, g.addr, who)
 		require.True(t, d.resumed)
 		d.send(message)
 		d.expectNothing() // a repeat, too, waits for the first copy's commit
@@ -126,7 +127,7 @@ func TestQoS2RedeliveryCountsOnce(t *testing.T) {
 		d.expect(packets.Pubrec, 7)
 		require.NoError(t, d.Close())
 
-		d = connect(t, g.Addr(), who)
+		d = connect(t, g.addr, who)
 		d.send(message)
 		d.expect(packets.Pubrec, 7)
 		d.release(7)
@@ -137,7 +138,7 @@ func TestQoS2RedeliveryCountsOnce(t *testing.T) {
 		d.expect(packets.Pubrec, 7)
 		g.awaitStored(2)
 
-		d = connect(t, g.Addr(), login{id: "cam1", v5: v5})
+		d = connect(t, g.addr, login{id: "cam1", v5: v5})
 		require.False(t, d.resumed)
 		d.send(message)
 		d.expect(packets.Pubrec, 7)
@@ -152,14 +153,14 @@ func TestQoS2RedeliveryCountsOnce(t *testing.T) {
 func TestRejectsAreAcknowledgedAndExplained(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, func(c *window.Config) { c.MaxStreams, c.MaxWindowSamples = 1, 100 })
-	g := startBroker(t, s, ingest.BrokerConfig{})
+	g := startBroker(t, s, broker.Config{})
 	empty, err := json.Marshal(g.Rejects())
 	require.NoError(t, err)
 	require.Contains(t, string(empty), `"latest":[]`)
 	require.Contains(t, string(empty), `"window_full":0`)
 	require.Len(t, g.Rejects().Counts, len(decode.Reasons)+6)
 
-	d := connect(t, g.Addr(), login{id: "probe"})
+	d := connect(t, g.addr, login{id: "probe"})
 	d.publish("quality/cam1/1", strings.Repeat(undated+"\n", 100))
 	d.publish("quality/cam1/1", undated+"\n"+undated)
 	d.publish("quality/cam2/1", undated)
@@ -186,10 +187,10 @@ func TestRejectsAreAcknowledgedAndExplained(t *testing.T) {
 
 func TestSubscriptionsAreRefused(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
+	g := startBroker(t, newStore(t), broker.Config{})
 	for _, version := range []string{"mqttv311", "mqttv5"} {
 		out, _ := exec.CommandContext(t.Context(), testenv.Program(t, "mosquitto_sub"),
-			"-h", "127.0.0.1", "-p", testenv.Port(g.Addr()), "-V", version, "-t", "#", "-W", "60").CombinedOutput()
+			"-h", "127.0.0.1", "-p", testenv.Port(g.addr), "-V", version, "-t", "#", "-W", "60").CombinedOutput()
 		require.Contains(t, string(out), "denied")
 	}
 	require.Equal(t, "#", g.awaitReject(ingest.ReasonSubscription, "only takes samples").Topic)
@@ -198,8 +199,8 @@ func TestSubscriptionsAreRefused(t *testing.T) {
 
 func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
-	good := connect(t, g.Addr(), login{id: "good"})
+	g := startBroker(t, newStore(t), broker.Config{})
+	good := connect(t, g.addr, login{id: "good"})
 	huge := append(binary.AppendUvarint([]byte{0x32}, 200<<20), "\x00\x0equality/cam9/1"...)
 	for i, c := range []struct {
 		loggedIn             bool
@@ -214,9 +215,9 @@ func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 		{true, "\x32\x06\x00\x01#\x00\x01\x00", "connection", "wildcards"},
 		{true, string(huge), "too_large", "209715200 bytes"},
 	} {
-		d := dial(t, g.Addr())
+		d := dial(t, g.addr)
 		if c.loggedIn {
-			d = connect(t, g.Addr(), login{id: "bad", v5: true})
+			d = connect(t, g.addr, login{id: "bad", v5: true})
 		}
 		d.send([]byte(c.bytes))
 		d.expectClosed()
@@ -230,24 +231,24 @@ func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 
 func TestSilentSocketHoldsItsPlaceOnlyUntilTheDeadline(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{MaxConnections: 2})
-	silent := dial(t, g.Addr())
-	good := connect(t, g.Addr(), login{id: "good"})
-	dial(t, g.Addr()).expectClosed()
-	g.awaitReject(ingest.ReasonConnection, "--mqtt-max-connections 2")
+	g := startBroker(t, newStore(t), broker.Config{MaxConnections: 2})
+	silent := dial(t, g.addr)
+	good := connect(t, g.addr, login{id: "good"})
+	dial(t, g.addr).expectClosed()
+	g.awaitReject(ingest.ReasonConnection, "the limit 2")
 	good.publish("quality/cam1/1", undated)
 
 	silent.expectClosed()
 	g.awaitReject(ingest.ReasonConnection, "no CONNECT")
 	good.publish("quality/cam1/1", undated)
-	connect(t, g.Addr(), login{id: "next"})
-	g.awaitProblem("--mqtt-max-connections 2")
+	connect(t, g.addr, login{id: "next"})
+	g.awaitProblem("the limit 2")
 }
 
 func TestClientThatNeverReadsHarmsOnlyItself(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
-	good, deaf := connect(t, g.Addr(), login{id: "good"}), connect(t, g.Addr(), login{id: "deaf"})
+	g := startBroker(t, newStore(t), broker.Config{})
+	good, deaf := connect(t, g.addr, login{id: "good"}), connect(t, g.addr, login{id: "deaf"})
 	empty := func(int) (string, string) { return "quality", "" }
 
 	// Reading late is no fault, even when the acknowledgements no longer fit in the sockets.
@@ -256,7 +257,7 @@ func TestClientThatNeverReadsHarmsOnlyItself(t *testing.T) {
 	good.publish("quality/cam1/1", undated)
 	deaf.expectAll(packets.Puback, math.MaxUint16)
 
-	deaf = connect(t, g.Addr(), login{id: "deaf"})
+	deaf = connect(t, g.addr, login{id: "deaf"})
 	burst := bytes.Repeat(deaf.packet(1, 1, "quality", ""), 5000)
 	for err := error(nil); err == nil; _, err = deaf.Write(burst) {
 		good.publish("quality/cam1/1", undated)
@@ -267,9 +268,9 @@ func TestClientThatNeverReadsHarmsOnlyItself(t *testing.T) {
 
 func TestMessagesKeepAConnectionAlive(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
-	busy := connect(t, g.Addr(), login{id: "busy", keepAlive: 4})
-	connect(t, g.Addr(), login{id: "idle", keepAlive: 4})
+	g := startBroker(t, newStore(t), broker.Config{})
+	busy := connect(t, g.addr, login{id: "busy", keepAlive: 4})
+	connect(t, g.addr, login{id: "idle", keepAlive: 4})
 	testenv.Eventually(t, "one is dropped", func() bool {
 		busy.publish("quality/cam1/1", undated)
 		return g.Rejects().Counts[ingest.ReasonConnection] > 0
@@ -280,9 +281,9 @@ func TestMessagesKeepAConnectionAlive(t *testing.T) {
 
 func TestStopAcknowledgesWhatItStoredAndClosesSilentSockets(t *testing.T) {
 	t.Parallel()
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
-	silent := dial(t, g.Addr())
-	d := connect(t, g.Addr(), login{id: "nvr"})
+	g := startBroker(t, newStore(t), broker.Config{})
+	silent := dial(t, g.addr)
+	d := connect(t, g.addr, login{id: "nvr"})
 	for i := range 100 {
 		topic, payload := fleet(i)
 		d.send(d.packet(1, i+1, topic, payload))
@@ -299,8 +300,8 @@ func TestStopAcknowledgesWhatItStoredAndClosesSilentSockets(t *testing.T) {
 func TestStopDoesNotWaitForAStalledRedis(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{})
-	d := connect(t, g.Addr(), login{id: "cam1"})
+	g := startBroker(t, s, broker.Config{})
+	d := connect(t, g.addr, login{id: "cam1"})
 	s.redis.Pause()
 	defer s.redis.Resume()
 	d.send(d.packet(1, 1, "quality/cam1/1", undated))
@@ -320,8 +321,8 @@ func liveHeap() int64 {
 // The two tests that weigh the heap are not parallel.
 
 func TestFloodOfBadMessagesCostsNothing(t *testing.T) {
-	g := startBroker(t, newStore(t), ingest.BrokerConfig{})
-	d := connect(t, g.Addr(), login{id: "broken"})
+	g := startBroker(t, newStore(t), broker.Config{})
+	d := connect(t, g.addr, login{id: "broken"})
 	const n = 30_002
 	before := liveHeap()
 	d.pipeline(n, 1, func(i int) (string, string) {
@@ -331,21 +332,21 @@ func TestFloodOfBadMessagesCostsNothing(t *testing.T) {
 		return fmt.Sprintf("quality/cam%d/1", i), fmt.Sprintf(`{"lostRate":"%0300dx"}`, i)
 	})
 	d.expectAll(packets.Puback, n)
-	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 2, Rejected: 30_000}, g.Status())
+	require.Equal(t, ingest.Status{State: up(1), Stored: 2, Rejected: 30_000}, g.Status())
 	require.Less(t, len(g.log.String()), 20<<10)
 	require.Less(t, liveHeap()-before, int64(3<<20))
 }
 
 func TestMemoryIsBoundedWhileRedisIsAway(t *testing.T) {
 	s := newStore(t)
-	g := startBroker(t, s, ingest.BrokerConfig{})
+	g := startBroker(t, s, broker.Config{})
 	payload := undated + strings.Repeat(" ", decode.MaxMessageSize-len(undated))
 	message := (&device{}).packet(1, 1, "quality/cam1/1", payload)
 	s.redis.Kill()
 	before := liveHeap()
 	var devices []*device
 	for i := range 40 {
-		d := connect(t, g.Addr(), login{id: fmt.Sprint(i)})
+		d := connect(t, g.addr, login{id: fmt.Sprint(i)})
 		go func() { _, _ = d.Write(message) }() // a failure shows as a missing acknowledgement
 		devices = append(devices, d)
 	}

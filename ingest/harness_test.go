@@ -3,6 +3,7 @@ package ingest_test
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"slices"
@@ -28,7 +30,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
 	"github.com/streamgauge/streamgauge/ingest/decode"
+	"github.com/streamgauge/streamgauge/ingest/endpoint"
+	"github.com/streamgauge/streamgauge/ingest/subscriber"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/window"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -50,8 +55,8 @@ func dated(i int) string {
 // store is a window.Store on a Redis of its own, which notes what it is asked.
 type store struct {
 	*window.Store
-	redis *testenv.Redis
-	up    atomic.Bool
+	redis       *testenv.Redis
+	up, gaveWay atomic.Bool
 	// adding keeps a stopped intake's last call apart from its successor's first.
 	adding sync.Mutex
 
@@ -95,6 +100,11 @@ func (s *store) SetIntake(up bool) {
 	s.Store.SetIntake(up)
 }
 
+func (s *store) GiveWay(d time.Duration) {
+	s.gaveWay.Store(true)
+	s.Store.GiveWay(d)
+}
+
 func (s *store) added() (commits []int, devices []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,12 +128,15 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
-// gateway is a running Intake.
+// gateway is a running Pipeline.
 type gateway struct {
-	*ingest.Intake
+	*ingest.Pipeline
 	t    testing.TB
 	log  logBuffer
 	stop func()
+	// These are set with the built-in broker.
+	broker        *broker.Broker
+	addr, tlsAddr string
 }
 
 func newDecoder(t testing.TB, topic string) *decode.Decoder {
@@ -133,16 +146,9 @@ func newDecoder(t testing.TB, topic string) *decode.Decoder {
 	return d
 }
 
-func start(t testing.TB, s ingest.Store, cfg ingest.Config) *gateway {
-	t.Helper()
-	g := &gateway{t: t}
-	if cfg.Decoder == nil {
-		cfg.Decoder = newDecoder(t, "")
-	}
-	cfg.Log = zerolog.New(&g.log)
-	var err error
-	g.Intake, err = ingest.New(s, cfg)
-	require.NoError(t, err)
+func (g *gateway) start(s ingest.Store, topic string, sources ...ingest.Source) *gateway {
+	t := g.t
+	g.Pipeline = ingest.New(s, newDecoder(t, topic), zerolog.New(&g.log), sources...)
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- g.Run(ctx) }()
@@ -159,11 +165,44 @@ func start(t testing.TB, s ingest.Store, cfg ingest.Config) *gateway {
 	return g
 }
 
-func startBroker(t testing.TB, s ingest.Store, cfg ingest.BrokerConfig) *gateway {
-	t.Helper()
-	cfg.Listen = "127.0.0.1:0"
-	return start(t, s, ingest.Config{Broker: cfg}).awaitUp()
+func (g *gateway) listen(cfg broker.Config) *broker.Broker {
+	cfg.MaxConnections, cfg.MaxConnectionsName, cfg.Log = cmp.Or(cfg.MaxConnections, broker.DefaultMaxConnections), "the limit", zerolog.New(&g.log)
+	g.broker = broker.New(cfg)
+	var err error
+	if g.addr, err = g.broker.Listen("127.0.0.1:0", false); err == nil && cfg.TLS != nil {
+		g.tlsAddr, err = g.broker.Listen("127.0.0.1:0", true)
+	}
+	require.NoError(g.t, err)
+	return g.broker
 }
+
+func startBroker(t testing.TB, s ingest.Store, cfg broker.Config) *gateway {
+	t.Helper()
+	g := &gateway{t: t}
+	return g.start(s, "", g.listen(cfg)).awaitUp()
+}
+
+func subscriberAt(t testing.TB, address string) subscriber.Config {
+	u, err := url.Parse(address)
+	require.NoError(t, err)
+	return subscriber.Config{Endpoint: endpoint.New(*u), ClientID: "gateway", Filter: "quality/#", LoginName: "the login", ClientIDName: "gateway id"}
+}
+
+func (g *gateway) subscribe(cfg subscriber.Config) *subscriber.Subscriber {
+	cfg.Log = zerolog.New(&g.log)
+	source, err := subscriber.New(cfg)
+	require.NoError(g.t, err)
+	return source
+}
+
+func start(t testing.TB, s ingest.Store, cfg subscriber.Config) *gateway {
+	t.Helper()
+	g := &gateway{t: t}
+	return g.start(s, cfg.Filter, g.subscribe(cfg))
+}
+
+// up is the state of a source that works.
+func up(connections int) ingest.State { return ingest.State{Up: true, Connections: connections} }
 
 func (g *gateway) await(what string, done func(ingest.Status) bool) {
 	g.t.Helper()
@@ -189,7 +228,7 @@ func (g *gateway) awaitProblem(text string) {
 
 func (g *gateway) awaitHeldBack() {
 	g.t.Helper()
-	g.await("it holds back", func(s ingest.Status) bool { return s.HeldBack != "" })
+	g.await("it holds back", func(s ingest.Status) bool { return s.HeldBack != nil })
 }
 
 func (g *gateway) awaitStored(n int) {

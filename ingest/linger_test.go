@@ -14,9 +14,9 @@ import (
 func simulate(t *testing.T, perSecond, inFlight int, amongOthers bool) (commits, behind int) {
 	synctest.Test(t, func(t *testing.T) {
 		q, window := newQueue(), make(chan struct{}, inFlight)
-		subject, other := new(sender), new(sender)
+		subject, other := new(Sender), new(Sender)
 		go func() {
-			for amongOthers && q.put(context.Background(), &message{from: other}, 0) == nil {
+			for amongOthers && q.Put(context.Background(), &Message{From: other}, 0) == nil {
 				time.Sleep(time.Millisecond)
 			}
 		}()
@@ -28,7 +28,7 @@ func simulate(t *testing.T, perSecond, inFlight int, amongOthers bool) (commits,
 				time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
 				window <- struct{}{}
 				behind = max(behind, int(time.Since(began)/interval)-i)
-				if err := q.put(context.Background(), &message{from: subject}, 0); err != nil {
+				if err := q.Put(context.Background(), &Message{From: subject}, 0); err != nil {
 					t.Error(err)
 				}
 			}
@@ -39,7 +39,7 @@ func simulate(t *testing.T, perSecond, inFlight int, amongOthers bool) (commits,
 			time.Sleep(500 * time.Microsecond)
 			commits++
 			for _, m := range batch {
-				if m.from == subject {
+				if m.From == subject {
 					<-window
 				}
 			}
@@ -69,16 +69,16 @@ func TestLingerDoesNotHoldUpSendersThatWait(t *testing.T) {
 func TestLingerTellsASmallWindowFromMessagesThatNagleHolds(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		perNudge []int
-		stalled  bool
+		perQuickAck []int
+		stalled     bool
 	}{{[]int{19, 0}, true}, {[]int{50, 50}, false}} {
 		q := newQueue()
-		l := linger{nudge: func() {
-			for range c.perNudge[0] {
-				require.NoError(t, q.put(t.Context(), &message{from: new(sender)}, 0))
+		l := linger{quickAcks: []func(){func() {
+			for range c.perQuickAck[0] {
+				require.NoError(t, q.Put(t.Context(), &Message{From: new(Sender)}, 0))
 			}
-			c.perNudge = c.perNudge[1:]
-		}}
+			c.perQuickAck = c.perQuickAck[1:]
+		}}}
 		l.gather(q, nil)
 		require.Equal(t, c.stalled, l.pause > 0)
 	}

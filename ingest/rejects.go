@@ -85,20 +85,18 @@ func newRejectLog(log zerolog.Logger) *rejectLog {
 	return l
 }
 
-// message records that n samples of m were rejected.
-func (l *rejectLog) message(m *message, reason, cause, payload string, n int) {
+// RejectSamples records that n samples of m were rejected.
+func (l *rejectLog) RejectSamples(m *Message, reason, cause, payload string, n int) {
 	l.samples.Add(uint64(n))
-	l.add(Reject{Topic: m.topic, Reason: reason, Cause: cause, Payload: payload, Client: m.from.name}, n)
+	l.add(Reject{Topic: m.Topic, Reason: reason, Cause: cause, Payload: payload, Client: m.From.Name}, n)
 }
 
-// connection records that a connection was refused or closed.
-func (l *rejectLog) connection(client, cause string) {
-	l.add(Reject{Reason: ReasonConnection, Cause: cause, Client: client}, 1)
-}
+// Reject records the refusal of something that is not a sample.
+func (l *rejectLog) Reject(r Reject) { l.add(r, 1) }
 
 func (l *rejectLog) add(r Reject, n int) {
 	now := time.Now()
-	r.Time, r.Topic = now.UnixMilli(), excerpt(r.Topic)
+	r.Time, r.Topic = now.UnixMilli(), Excerpt(r.Topic)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -131,8 +129,8 @@ func (l *rejectLog) snapshot() Rejects {
 	return out
 }
 
-// excerpt returns the start of text as valid UTF-8. It is a copy, so it keeps no packet in memory.
-func excerpt[T string | []byte](text T) string {
+// Excerpt returns the start of text as valid UTF-8. It is a copy, so it keeps no packet in memory.
+func Excerpt[T string | []byte](text T) string {
 	if len(text) > maxShown {
 		return strings.ToValidUTF8(string(text[:maxShown]), "\uFFFD") + "…"
 	}

@@ -1,6 +1,7 @@
 package ingest_test
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -18,12 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/subscriber"
 	"github.com/streamgauge/streamgauge/testenv"
 )
-
-func subscriberAt(url string) ingest.Config {
-	return ingest.Config{Subscriber: ingest.SubscriberConfig{URL: url, ClientID: "gateway"}}
-}
 
 // publishFleet sends the first n messages of fleet.
 func publishFleet(t *testing.T, addr string, n int) {
@@ -36,7 +34,7 @@ func publishFleet(t *testing.T, addr string, n int) {
 func TestSubscriberResumesItsSession(t *testing.T) {
 	t.Parallel()
 	m, s := testenv.StartMosquitto(t), newStore(t)
-	g := start(t, s, subscriberAt(m.URL())).awaitUp()
+	g := start(t, s, subscriberAt(t, m.URL())).awaitUp()
 	require.True(t, s.up.Load())
 	for _, qos := range []string{"0", "1", "2"} {
 		publish(t, m.Addr, "quality/cam1/1", undated, "-q", qos)
@@ -47,9 +45,9 @@ func TestSubscriberResumesItsSession(t *testing.T) {
 	require.False(t, s.up.Load())
 
 	publishFleet(t, m.Addr, 500)
-	g = start(t, s, subscriberAt(m.URL())).awaitUp()
+	g = start(t, s, subscriberAt(t, m.URL())).awaitUp()
 	g.awaitStored(500)
-	require.Equal(t, ingest.Status{Up: true, Connections: 1, Stored: 500}, g.Status(), "nothing acknowledged came again")
+	require.Equal(t, ingest.Status{State: up(1), Stored: 500}, g.Status(), "nothing acknowledged came again")
 }
 
 func TestSubscriberAcknowledgesNothingWhileRedisIsAway(t *testing.T) {
@@ -58,7 +56,7 @@ func TestSubscriberAcknowledgesNothingWhileRedisIsAway(t *testing.T) {
 	const n = 100
 	m, s := testenv.StartMosquitto(t, "max_inflight_messages 0"), newStore(t)
 	link := testenv.StartLink(t, m.Addr)
-	g := start(t, s, subscriberAt("tcp://"+link.Addr)).awaitUp()
+	g := start(t, s, subscriberAt(t, "tcp://"+link.Addr)).awaitUp()
 	s.redis.Kill()
 	d := connect(t, m.Addr, login{id: "fleet"})
 	d.pipeline(n, 1, func(i int) (string, string) { return "quality/cam1/1", dated(i) + strings.Repeat(" ", 64<<10) })
@@ -72,14 +70,14 @@ func TestSubscriberAcknowledgesNothingWhileRedisIsAway(t *testing.T) {
 	g.stop()
 
 	s.redis.Start()
-	start(t, s, subscriberAt(m.URL())).awaitStored(n)
+	start(t, s, subscriberAt(t, m.URL())).awaitStored(n)
 }
 
 func TestSubscriberCountsQoS2RedeliveryOnce(t *testing.T) {
 	t.Parallel()
 	m, s := testenv.StartMosquitto(t), newStore(t)
 	link := testenv.StartLink(t, m.Addr)
-	g := start(t, s, subscriberAt("tcp://"+link.Addr)).awaitUp()
+	g := start(t, s, subscriberAt(t, "tcp://"+link.Addr)).awaitUp()
 	s.redis.Kill()
 	publish(t, m.Addr, "quality/cam1/1", undated, "-q", "2")
 	g.awaitHeldBack()
@@ -97,13 +95,13 @@ func TestSubscriberCountsQoS2RedeliveryOnce(t *testing.T) {
 func TestRetainedMessageCountsOnlyLive(t *testing.T) {
 	t.Parallel()
 	m, s := testenv.StartMosquitto(t), newStore(t)
-	g := start(t, s, subscriberAt(m.URL())).awaitUp()
+	g := start(t, s, subscriberAt(t, m.URL())).awaitUp()
 	publish(t, m.Addr, "quality/cam1/1", undated, "--retain")
 	g.awaitStored(1)
 	g.stop()
 
 	publish(t, m.Addr, "quality/cam2/1", undated, "--retain")
-	g = start(t, s, subscriberAt(m.URL()))
+	g = start(t, s, subscriberAt(t, m.URL()))
 	g.await("both are replayed", func(ingest.Status) bool { return g.Rejects().Counts[ingest.ReasonRetained] == 2 })
 	g.stop()
 	_, devices := s.added()
@@ -113,12 +111,12 @@ func TestRetainedMessageCountsOnlyLive(t *testing.T) {
 func TestOldSubscriptionAddsNothing(t *testing.T) {
 	t.Parallel()
 	m, s := testenv.StartMosquitto(t), newStore(t)
-	cfg := subscriberAt(m.URL())
-	cfg.Subscriber.SubscriptionFile = filepath.Join(t.TempDir(), "subscriptions")
+	cfg := subscriberAt(t, m.URL())
+	cfg.SubscriptionFile = filepath.Join(t.TempDir(), "subscriptions")
 	start(t, s, cfg).awaitUp().stop()
 	publish(t, m.Addr, "quality/queued/1", undated)
 
-	cfg.Decoder = newDecoder(t, "loss/#")
+	cfg.Filter = "loss/#"
 	g := start(t, s, cfg).awaitUp()
 	publish(t, m.Addr, "quality/old/1", undated)
 	publish(t, m.Addr, "loss/new/1", undated)
@@ -127,7 +125,7 @@ func TestOldSubscriptionAddsNothing(t *testing.T) {
 	require.EqualValues(t, 1, g.Status().Rejected, "only what was queued before the change is still sent")
 
 	// The broker would serve a shared and a plain subscription with a copy each.
-	cfg.Subscriber.ShareGroup = "site"
+	cfg.ShareGroup = "site"
 	g = start(t, s, cfg).awaitUp()
 	publish(t, m.Addr, "loss/shared/1", undated)
 	publish(t, m.Addr, "loss/last/1", `{"lostRate":null}`)
@@ -140,9 +138,9 @@ func TestSharedSubscriptionSplitsTheLoad(t *testing.T) {
 	m := testenv.StartMosquitto(t)
 	var gateways [2]*gateway
 	for i := range gateways {
-		gateways[i] = start(t, newStore(t), ingest.Config{
-			Subscriber: ingest.SubscriberConfig{URL: m.URL(), ClientID: fmt.Sprint("gateway", i), ShareGroup: "site"},
-		}).awaitUp()
+		cfg := subscriberAt(t, m.URL())
+		cfg.ClientID, cfg.ShareGroup = fmt.Sprint("gateway", i), "site"
+		gateways[i] = start(t, newStore(t), cfg).awaitUp()
 	}
 	publishFleet(t, m.Addr, 200)
 	for _, g := range gateways {
@@ -153,11 +151,11 @@ func TestSharedSubscriptionSplitsTheLoad(t *testing.T) {
 func TestGatewaysWithOneIDAreTold(t *testing.T) {
 	t.Parallel()
 	m := testenv.StartMosquitto(t)
-	first := start(t, newStore(t), subscriberAt(m.URL())).awaitUp()
-	second := start(t, newStore(t), subscriberAt(m.URL()))
+	first := start(t, newStore(t), subscriberAt(t, m.URL())).awaitUp()
+	second := start(t, newStore(t), subscriberAt(t, m.URL()))
 	for _, g := range []*gateway{first, second} {
 		g.awaitProblem(`same client id "gateway"`)
-		require.Contains(t, g.log.String(), "--gateway-id")
+		require.Contains(t, g.log.String(), "its own gateway id")
 	}
 	second.stop()
 	first.await("all is well again", func(s ingest.Status) bool { return s.Up && s.Problem == "" })
@@ -170,7 +168,7 @@ func TestSubscriberOutlastsBrokerRestarts(t *testing.T) {
 			t.Parallel()
 			m := testenv.StartMosquitto(t, persistence)
 			m.Stop()
-			g := start(t, newStore(t), subscriberAt(m.URL()))
+			g := start(t, newStore(t), subscriberAt(t, m.URL()))
 			for i := range 4 {
 				g.awaitProblem("cannot connect to " + m.URL())
 				m.Start()
@@ -179,7 +177,7 @@ func TestSubscriberOutlastsBrokerRestarts(t *testing.T) {
 				g.awaitStored(i + 1)
 				m.Stop()
 			}
-			require.NotContains(t, g.log.String(), "--gateway-id")
+			require.NotContains(t, g.log.String(), "its own gateway id")
 		})
 	}
 }
@@ -188,7 +186,7 @@ func TestSwallowedLinkIsNoticedAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	m, s := testenv.StartMosquitto(t), newStore(t)
 	link := testenv.StartLink(t, m.Addr)
-	g := start(t, s, subscriberAt("tcp://"+link.Addr)).awaitUp()
+	g := start(t, s, subscriberAt(t, "tcp://"+link.Addr)).awaitUp()
 	link.Swallow()
 	publishFleet(t, m.Addr, 100)
 	g.awaitProblem("no answer for 8s")
@@ -200,7 +198,7 @@ func TestSwallowedLinkIsNoticedAndLosesNothing(t *testing.T) {
 func TestHugeMessageDoesNotBreakTheSubscription(t *testing.T) {
 	t.Parallel()
 	m := testenv.StartMosquitto(t)
-	g := start(t, newStore(t), subscriberAt(m.URL())).awaitUp()
+	g := start(t, newStore(t), subscriberAt(t, m.URL())).awaitUp()
 	publish(t, m.Addr, "quality/cam1/1", strings.Repeat(undated+"\n", 600_000))
 	publish(t, m.Addr, "quality/cam2/1", undated)
 	g.awaitStored(1)
@@ -229,20 +227,24 @@ func TestSubscriberTransportsAndLogins(t *testing.T) {
 	pool, cert := loadTLS(t, ca)
 	s := newStore(t)
 	for i, c := range []struct {
-		cfg     ingest.SubscriberConfig
-		problem string
+		url, password string
+		tls           *tls.Config
+		problem       string
 	}{
-		{cfg: ingest.SubscriberConfig{URL: m.URL(), Username: "me", Password: secret}},
-		{cfg: ingest.SubscriberConfig{URL: "mqtt://me:" + password + "%2F%40@" + m.Addr}},
-		{cfg: ingest.SubscriberConfig{URL: "mqtts://" + ssl, TLS: &tls.Config{RootCAs: pool, Certificates: cert}}},
-		{cfg: ingest.SubscriberConfig{URL: "ws://me@" + ws + "/mqtt", Password: secret}},
-		{cfg: ingest.SubscriberConfig{URL: "wss://me@" + wss, Password: secret, TLS: &tls.Config{RootCAs: pool}}},
-		{ingest.SubscriberConfig{URL: "tcp://me:" + password + "@" + m.Addr}, "check --mqtt-username"},
-		{ingest.SubscriberConfig{URL: "ssl://" + ssl, TLS: &tls.Config{RootCAs: pool}}, "cannot connect"},
-		{ingest.SubscriberConfig{URL: "ssl://" + ssl}, "unknown authority"},
+		{url: "tcp://me@" + m.Addr, password: secret},
+		{url: "mqtt://me:" + password + "%2F%40@" + m.Addr},
+		{url: "mqtts://" + ssl, tls: &tls.Config{RootCAs: pool, Certificates: cert}},
+		{url: "ws://me@" + ws + "/mqtt", password: secret},
+		{url: "wss://me@" + wss, password: secret, tls: &tls.Config{RootCAs: pool}},
+		{url: "tcp://me:" + password + "@" + m.Addr, problem: "check the login"},
+		{url: "ssl://" + ssl, tls: &tls.Config{RootCAs: pool}, problem: "cannot connect"},
+		{url: "ssl://" + ssl, problem: "unknown authority"},
 	} {
-		c.cfg.ClientID = fmt.Sprint("gateway", i)
-		g := start(t, s, ingest.Config{Subscriber: c.cfg})
+		cfg := subscriberAt(t, c.url)
+		cfg.ClientID, cfg.Endpoint.Password, cfg.Endpoint.TLS = fmt.Sprint("gateway", i), cmp.Or(c.password, cfg.Endpoint.Password), c.tls
+		_, err := subscriber.Trial{Endpoint: cfg.Endpoint, ClientID: "trial"}.Subscribe(t.Context(), cfg.Filter)
+		require.Equal(t, c.problem == "", err == nil, "a trial of %s gets as far as the subscriber: %v", cfg.Endpoint, err)
+		g := start(t, s, cfg)
 		if c.problem == "" {
 			g.awaitUp()
 			publish(t, m.Addr, "quality/cam1/1", undated, "-u", "me", "-P", secret)
@@ -276,7 +278,7 @@ func TestRefusedSubscriptionIsReportedAndRetried(t *testing.T) {
 	t.Cleanup(func() { _ = server.Close() })
 
 	s := newStore(t)
-	g := start(t, s, subscriberAt("tcp://"+addr))
+	g := start(t, s, subscriberAt(t, "tcp://"+addr))
 	g.awaitProblem(`refused the subscription to "quality/#"`)
 	require.False(t, g.Status().Up)
 	keeper.open.Store(true)
@@ -292,7 +294,7 @@ func TestRefusedSubscriptionIsReportedAndRetried(t *testing.T) {
 		session, _ := server.Clients.Get("gateway")
 		return session.State.Inflight.Len() == 300
 	})
-	g = start(t, s, subscriberAt("tcp://"+addr)).awaitUp()
+	g = start(t, s, subscriberAt(t, "tcp://"+addr)).awaitUp()
 	g.awaitStored(300)
 	require.NotContains(t, g.log.String(), "lost the connection")
 }

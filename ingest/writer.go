@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/mochi-mqtt/server/v2/packets"
 	"github.com/rs/zerolog"
 
+	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/ingest/decode"
 	"github.com/streamgauge/streamgauge/window"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -37,15 +37,15 @@ type writer struct {
 
 	samples  []telemetry.Sample // of the commit in hand
 	outcomes []window.Outcome   // of those samples
-	senders  []*sender          // those with acknowledgements to write
+	senders  []*Sender          // those with acknowledgements to write
 
 	stored, duplicate, unmeasured atomic.Uint64
-	heldBack                      atomic.Pointer[string]
+	heldBack                      atomic.Pointer[error]
 }
 
 // run works until the queue is closed and empty, or ctx ends while a commit is failing.
 func (w *writer) run(ctx context.Context) {
-	var messages []message
+	var messages []Message
 	for w.queue.wait() {
 		messages = w.linger.gather(w.queue, messages)
 		if err := w.write(ctx, messages); err != nil {
@@ -56,7 +56,7 @@ func (w *writer) run(ctx context.Context) {
 }
 
 // write stores and acknowledges messages, in as many commits as their samples need.
-func (w *writer) write(ctx context.Context, messages []message) error {
+func (w *writer) write(ctx context.Context, messages []Message) error {
 	first := 0
 	for i := range messages {
 		earlier := len(w.samples)
@@ -76,29 +76,29 @@ func (w *writer) write(ctx context.Context, messages []message) error {
 }
 
 // decode adds the message's good samples to the commit in hand and records the rest.
-func (w *writer) decode(m *message) {
-	if m.repeat {
+func (w *writer) decode(m *Message) {
+	if m.Repeat {
 		return
 	}
-	if m.replayed {
-		w.rejects.message(m, ReasonRetained, "the broker replayed a retained message; only live messages count", excerpt(m.payload), 1)
+	if m.Refusal != nil {
+		w.rejects.RejectSamples(m, m.Refusal.Reason, m.Refusal.Cause, Excerpt(m.Payload), 1)
 		return
 	}
 	earlier := len(w.samples)
 	var rejects []decode.Reject
-	w.samples, rejects = w.decoder.Decode(w.samples, m.topic, m.payload, m.arrived)
+	w.samples, rejects = w.decoder.Decode(w.samples, m.Topic, m.Payload, m.arrived)
 	for _, r := range rejects {
-		w.rejects.message(m, string(r.Reason), r.Cause, r.Excerpt, r.Count)
+		w.rejects.RejectSamples(m, string(r.Reason), r.Cause, r.Excerpt, r.Count)
 	}
-	if m.from.device != nil {
+	if m.From.Device != nil {
 		w.dropForbidden(m, earlier)
 	}
 	m.samples = len(w.samples) - earlier
 }
 
 // dropForbidden removes, from index start on, the samples that m's sender may not publish.
-func (w *writer) dropForbidden(m *message, start int) {
-	device := m.from.device
+func (w *writer) dropForbidden(m *Message, start int) {
+	device := m.From.Device
 	var deviceNum string
 	allowed := slices.DeleteFunc(w.samples[start:], func(s telemetry.Sample) bool {
 		if device.MayPublish(s.DeviceNum) {
@@ -109,13 +109,13 @@ func (w *writer) dropForbidden(m *message, start int) {
 	})
 	if n := len(w.samples) - start - len(allowed); n > 0 {
 		cause := fmt.Sprintf("%q has no grant to publish for deviceNum %q", device.Name, deviceNum)
-		w.rejects.message(m, ReasonForbidden, cause, excerpt(m.payload), n)
+		w.rejects.RejectSamples(m, ReasonForbidden, cause, Excerpt(m.Payload), n)
 		w.samples = w.samples[:len(w.samples)-n]
 	}
 }
 
 // commit stores the first n samples in hand, which are those of messages, and acknowledges them.
-func (w *writer) commit(ctx context.Context, messages []message, n int) error {
+func (w *writer) commit(ctx context.Context, messages []Message, n int) error {
 	if n > 0 {
 		if err := w.add(ctx, w.samples[:n]); err != nil {
 			return err
@@ -150,10 +150,10 @@ func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 		if errors.Is(err, window.ErrFull) {
 			part = (part + 1) / 2
 		}
-		if ctx.Err() == nil && w.heldBack.Swap(new(err.Error())) == nil {
+		if ctx.Err() == nil && w.heldBack.Swap(new(err)) == nil {
 			w.log.Warn().Err(err).Msg("Redis is not taking samples; holding back acknowledgements")
 		}
-		sleep(ctx, retry.NextBackOff())
+		wake.Sleep(ctx.Done(), retry.NextBackOff())
 	}
 	if w.heldBack.Swap(nil) != nil {
 		w.log.Info().Msg("Redis is taking samples again")
@@ -161,7 +161,7 @@ func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 	return nil
 }
 
-func (w *writer) count(messages []message, outcomes []window.Outcome) {
+func (w *writer) count(messages []Message, outcomes []window.Outcome) {
 	var total [window.WindowFull + 1]uint64
 	for i := range messages {
 		m := &messages[i]
@@ -171,10 +171,10 @@ func (w *writer) count(messages []message, outcomes []window.Outcome) {
 		}
 		outcomes = outcomes[m.samples:]
 		if n := total[window.TooManyStreams] - before[window.TooManyStreams]; n > 0 {
-			w.rejects.message(m, ReasonTooManyStreams, "a new stream would exceed the limit on streams", excerpt(m.payload), int(n))
+			w.rejects.RejectSamples(m, ReasonTooManyStreams, "a new stream would exceed the limit on streams", Excerpt(m.Payload), int(n))
 		}
 		if n := total[window.WindowFull] - before[window.WindowFull]; n > 0 {
-			w.rejects.message(m, ReasonWindowFull, "the stream's window has reached its limit on samples", excerpt(m.payload), int(n))
+			w.rejects.RejectSamples(m, ReasonWindowFull, "the stream's window has reached its limit on samples", Excerpt(m.Payload), int(n))
 		}
 	}
 	w.stored.Add(total[window.Stored])
@@ -182,45 +182,27 @@ func (w *writer) count(messages []message, outcomes []window.Outcome) {
 	w.unmeasured.Add(total[window.Unmeasured])
 }
 
-// acknowledge sends each connection its acknowledgements in one write. Either library would make a
-// system call for each.
-func (w *writer) acknowledge(messages []message) {
+// acknowledge hands each sender its acknowledgements at once, so that they can go out in one write.
+func (w *writer) acknowledge(messages []Message) {
 	for i := range messages {
-		m := &messages[i]
-		if m.qos == 0 {
-			continue
+		if m := &messages[i]; m.Ack != 0 {
+			if len(m.From.committed) == 0 {
+				w.senders = append(w.senders, m.From)
+			}
+			m.From.committed = append(m.From.committed, m.Ack)
 		}
-		kind := packets.Puback
-		if m.qos == 2 {
-			kind = packets.Pubrec
-		}
-		if len(m.from.acks) == 0 {
-			w.senders = append(w.senders, m.from)
-		}
-		m.from.acks = appendAck(m.from.acks, kind, m.id)
 	}
 	for _, s := range w.senders {
-		_, _ = s.conn.Write(s.acks) // see sender.conn
-		s.acks = nil
+		s.Acknowledge(s.committed)
+		s.committed = nil
 	}
 	w.senders = slices.Delete(w.senders, 0, len(w.senders))
 }
 
-// appendAck encodes a PUBACK, PUBREC or PUBCOMP. These four bytes mean success in every version of MQTT.
-func appendAck(dst []byte, kind byte, id uint16) []byte {
-	return append(dst, kind<<4, 2, byte(id>>8), byte(id))
-}
-
-func (w *writer) describe(s *Status) {
-	s.Stored, s.Duplicate, s.Unmeasured = w.stored.Load(), w.duplicate.Load(), w.unmeasured.Load()
+func (w *writer) status() Status {
+	s := Status{Stored: w.stored.Load(), Duplicate: w.duplicate.Load(), Unmeasured: w.unmeasured.Load(), Rejected: w.rejects.samples.Load()}
 	if why := w.heldBack.Load(); why != nil {
 		s.HeldBack = *why
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	return s
 }

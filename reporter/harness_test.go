@@ -56,8 +56,7 @@ func (s *site) start(mode Mode) {
 	require.NoError(s.t, store.Open(s.t.Context()))
 	options := nats.GetDefaultOptions()
 	options.Url = "nats://gateway:secret@" + s.link.Addr
-	r, err := New(s.rdb, store, Config{NATS: options, Namespace: cfg.Namespace, Subject: resultSubject, EventsSubject: eventSubject, Delivery: mode})
-	require.NoError(s.t, err)
+	r := New(s.rdb, store, Config{NATS: options, Namespace: cfg.Namespace, Subject: resultSubject, EventsSubject: eventSubject, Delivery: mode})
 
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)

@@ -46,10 +46,7 @@ type Reporter struct {
 }
 
 // New returns a reporter without touching Redis or NATS. The caller closes rdb.
-func New(rdb redis.UniversalClient, store *window.Store, cfg Config) (*Reporter, error) {
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
+func New(rdb redis.UniversalClient, store *window.Store, cfg Config) *Reporter {
 	r := &Reporter{
 		Queue: delay.New(rdb, QueuePrefix(cfg.Namespace), QueueName),
 		store: store, cfg: cfg,
@@ -64,7 +61,7 @@ func New(rdb redis.UniversalClient, store *window.Store, cfg Config) (*Reporter,
 	r.events.onConnect = r.eventBreaker.reset
 	// The other connection tells of the link, and finds out quickly when it is dead.
 	r.events.log, r.events.options.PingInterval = zerolog.Nop(), heartbeatInterval
-	return r, nil
+	return r
 }
 
 // Run delivers until ctx ends. It waits out any outage of NATS or Redis.

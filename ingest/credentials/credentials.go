@@ -1,5 +1,4 @@
-// Package credentials reads and edits the file of devices that may connect to the built-in broker.
-// The file has one JSON object a line. Blank lines are ignored.
+// Package credentials describes a device that may connect to the built-in broker.
 package credentials
 
 import (
@@ -20,7 +19,7 @@ const (
 	maxPassword = 72
 )
 
-// Device is one entry of the file.
+// Device is one login, with what it may publish.
 type Device struct {
 	// Name is the user name or the certificate's common name, and the deviceNum it may publish for.
 	Name string `json:"name"`
@@ -64,8 +63,8 @@ func (d *Device) Equal(other *Device) bool {
 	return d.Name == other.Name && d.Hash == other.Hash && d.GrantAll == other.GrantAll && slices.Equal(d.Grants, other.Grants)
 }
 
-// normalize checks the entry and sorts its grants.
-func (d *Device) normalize() error {
+// Normalize checks the entry and sorts its grants.
+func (d *Device) Normalize() error {
 	for _, id := range append([]string{d.Name}, d.Grants...) {
 		if strings.TrimSpace(id) == "" || !utf8.ValidString(id) {
 			return fmt.Errorf("the name or grant %q is blank or not UTF-8", id)

@@ -33,6 +33,14 @@ type Config struct {
 	Extras []string
 	// Location is the zone of dates that name none. Nil means the machine's.
 	Location *time.Location
+
+	Names Names
+}
+
+// Names are what errors and rejects call the settings. Share is that of a subscriber's share group.
+type Names struct {
+	Topic, TopicPattern, Share, LostRateUnit, Extras, Location     string
+	DevicePath, ChannelPath, UnitPath, LostRatePath, TimestampPath string
 }
 
 // Decoder reads messages. It is safe for concurrent use.
@@ -41,11 +49,12 @@ type Decoder struct {
 	fields    []field
 	toPercent func(float64) float64
 	location  *time.Location
+	names     Names
 }
 
-// New checks the settings. Its errors name the flag and the value.
+// New checks the settings. Its errors name the setting and the value.
 func New(c Config) (*Decoder, error) {
-	topics, err := newTopics(c.Topic, c.TopicPattern)
+	topics, err := newTopics(c.Topic, c.TopicPattern, c.Names)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +64,9 @@ func New(c Config) (*Decoder, error) {
 	}
 	toPercent, ok := units[cmp.Or(c.LostRateUnit, "percent")]
 	if !ok {
-		return nil, fmt.Errorf("--lost-rate-unit %q: use percent, fraction or rtcp", c.LostRateUnit)
+		return nil, fmt.Errorf("%s %q: use percent, fraction or rtcp", c.Names.LostRateUnit, c.LostRateUnit)
 	}
-	return &Decoder{topics, fields, toPercent, cmp.Or(c.Location, time.Local)}, nil
+	return &Decoder{topics, fields, toPercent, cmp.Or(c.Location, time.Local), c.Names}, nil
 }
 
 // Filter returns the MQTT filter to subscribe to.

@@ -23,6 +23,7 @@ const (
 
 func newDecoder(t testing.TB, c Config) *Decoder {
 	t.Helper()
+	c.Names = names
 	d, err := New(c)
 	require.NoError(t, err)
 	return d
@@ -274,6 +275,7 @@ func TestWrongSettingsNameFlagAndValue(t *testing.T) {
 		`--extra "a=b": that name`:                  {Extras: []string{"a", "a=b"}},
 		`--extra "e16": at most 16`:                 {Extras: many},
 	} {
+		c.Names = names
 		_, err := New(c)
 		require.ErrorContains(t, err, want)
 	}
@@ -296,4 +298,10 @@ func BenchmarkDecode(b *testing.B) {
 			}
 		})
 	}
+}
+
+var names = Names{
+	Topic: "--mqtt-topic", TopicPattern: "--topic-pattern", Share: "--mqtt-share", LostRateUnit: "--lost-rate-unit", Extras: "--extra",
+	DevicePath: "--device-path", ChannelPath: "--channel-path", UnitPath: "--unit-path", LostRatePath: "--lost-rate-path",
+	TimestampPath: "--timestamp-path", Location: "--timezone",
 }

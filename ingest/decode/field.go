@@ -46,14 +46,14 @@ type step struct {
 var extraName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`)
 
 func newFields(c Config) ([]field, error) {
-	flags := [firstExtra]string{"--device-path", "--channel-path", "--unit-path", "--lost-rate-path", "--timestamp-path"}
+	settings := [firstExtra]string{c.Names.DevicePath, c.Names.ChannelPath, c.Names.UnitPath, c.Names.LostRatePath, c.Names.TimestampPath}
 	var fields []field
 	for i, text := range [firstExtra]string{c.DevicePath, c.ChannelPath, c.UnitPath, c.LostRatePath, c.TimestampPath} {
 		name := standardNames[i]
 		text = cmp.Or(text, name)
 		path, err := parsePath(text)
 		if err != nil {
-			return nil, fmt.Errorf("%s %q: %w", flags[i], text, err)
+			return nil, fmt.Errorf("%s %q: %w", settings[i], text, err)
 		}
 		f := field{label: name, path: path, configured: text != name}
 		if f.configured {
@@ -64,7 +64,7 @@ func newFields(c Config) ([]field, error) {
 	for _, text := range c.Extras {
 		f, err := parseExtra(text, fields[firstExtra:])
 		if err != nil {
-			return nil, fmt.Errorf("--extra %q: %w", text, err)
+			return nil, fmt.Errorf("%s %q: %w", c.Names.Extras, text, err)
 		}
 		fields = append(fields, f)
 	}

@@ -26,7 +26,7 @@ func (d *Decoder) readIDs(sample *telemetry.Sample, v *values, m *message) *faul
 			case fromTopic == "":
 				return &fault{reason: BadID, subject: label, problem: "is in neither the payload nor the topic"}
 			case i == channelField && m.topic.deeper:
-				return &fault{reason: BadID, subject: label, problem: "is not in the payload, and the topic has more levels than ids; place them with --topic-pattern"}
+				return &fault{reason: BadID, subject: label, problem: "is not in the payload, and the topic has more levels than ids; place them with", advice: d.names.TopicPattern}
 			}
 			given = value{kind: quoted, text: fromTopic}
 		}
@@ -37,7 +37,7 @@ func (d *Decoder) readIDs(sample *telemetry.Sample, v *values, m *message) *faul
 			ids[i] = strings.Clone(given.text) // The clone lets go of the message.
 		} else if given.text != fromTopic {
 			return &fault{reason: IDMismatch, subject: label, value: given.text, problem: "contradicts the topic's", other: fromTopic,
-				advice: "(if the ids are elsewhere in the topic, set --topic-pattern)"}
+				advice: "(if the ids are elsewhere in the topic, set " + d.names.TopicPattern + ")"}
 		}
 	}
 	sample.DeviceNum, sample.ChannelNum, sample.UnitID = ids[deviceField], ids[channelField], ids[unitField]

@@ -24,7 +24,7 @@ func (d *Decoder) lostRate(v value) (percent float64, unmeasured bool, f *fault)
 		return 0, false, &fault{reason: BadLostRate, subject: d.fields[lostRateField].label, value: v.text, problem: problem}
 	}
 	if v.kind == absent {
-		return bad("is missing (if it has another name, set --lost-rate-path)")
+		return bad("is missing (if it has another name, set " + d.names.LostRatePath + ")")
 	}
 	text, inPercent := cutPercent(v.text)
 	n, ok := parseNumber(text)
@@ -42,7 +42,7 @@ func (d *Decoder) lostRate(v value) (percent float64, unmeasured bool, f *fault)
 		percent = d.toPercent(percent)
 	}
 	if percent > 100 {
-		return bad("is over 100 % (check --lost-rate-unit)")
+		return bad("is over 100 % (check " + d.names.LostRateUnit + ")")
 	}
 	return percent, false, nil
 }

@@ -130,7 +130,7 @@ func (d *Decoder) localTime(wall, arrived time.Time) (ms int64, problem string) 
 	second, secondValid := under(wall.AddDate(0, 0, 1))
 	switch {
 	case !firstValid && !secondValid:
-		return 0, "does not exist in the --timezone, whose clocks skipped that time; send an offset or epoch time"
+		return 0, "does not exist in the " + d.names.Location + ", whose clocks skipped that time; send an offset or epoch time"
 	case !firstValid:
 		return second.UnixMilli(), ""
 	case !secondValid, first.Equal(second):
@@ -141,5 +141,5 @@ func (d *Decoder) localTime(wall, arrived time.Time) (ms int64, problem string) 
 	case arrived.Sub(second) <= liveMargin:
 		return second.UnixMilli(), ""
 	}
-	return 0, "came twice in the --timezone, whose clocks were put back; send an offset or epoch time"
+	return 0, "came twice in the " + d.names.Location + ", whose clocks were put back; send an offset or epoch time"
 }

@@ -12,12 +12,12 @@ import (
 // filter is an MQTT topic filter, level by level.
 type filter []string
 
-func parseFilter(text string) (filter, error) {
+func parseFilter(text string, names Names) (filter, error) {
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return nil, errors.New("a topic must be UTF-8 without NUL")
 	}
 	if strings.HasPrefix(text, "$share/") {
-		return nil, errors.New("leave out $share/GROUP/ and use --mqtt-share GROUP")
+		return nil, fmt.Errorf("leave out $share/GROUP/ and use %s GROUP", names.Share)
 	}
 	f := filter(strings.Split(text, "/"))
 	for i, level := range f {
@@ -66,27 +66,28 @@ func (f filter) overlaps(g filter) bool {
 // topics knows which topics carry samples, and which of their levels are ids.
 type topics struct {
 	filter  filter
-	pattern filter // nil without --topic-pattern
+	pattern filter // nil without Config.TopicPattern
 	// levels gives the level of each id, or -1.
 	levels [idFields]int
+	names  Names
 }
 
-func newTopics(topic, pattern string) (t topics, err error) {
-	t.levels = [idFields]int{-1, -1, -1}
+func newTopics(topic, pattern string, names Names) (t topics, err error) {
+	t.levels, t.names = [idFields]int{-1, -1, -1}, names
 	if pattern != "" {
 		if err := t.setPattern(pattern); err != nil {
-			return t, fmt.Errorf("--topic-pattern %q: %w", pattern, err)
+			return t, fmt.Errorf("%s %q: %w", names.TopicPattern, pattern, err)
 		}
 		if topic == "" {
 			t.filter = t.pattern
 			return t, nil
 		}
 	}
-	if t.filter, err = parseFilter(cmp.Or(topic, "quality/#")); err != nil {
-		return t, fmt.Errorf("--mqtt-topic %q: %w", topic, err)
+	if t.filter, err = parseFilter(cmp.Or(topic, "quality/#"), names); err != nil {
+		return t, fmt.Errorf("%s %q: %w", names.Topic, topic, err)
 	}
 	if slices.ContainsFunc(t.filter, func(level string) bool { return placeholder(level) >= 0 }) {
-		return t, fmt.Errorf("--mqtt-topic %q: names in braces belong in --topic-pattern", topic)
+		return t, fmt.Errorf("%s %q: names in braces belong in %s", names.Topic, topic, names.TopicPattern)
 	}
 	if pattern == "" {
 		t.levels[deviceField] = t.filter.openLevel(0)
@@ -94,7 +95,7 @@ func newTopics(topic, pattern string) (t topics, err error) {
 			t.levels[channelField] = t.filter.openLevel(device + 1)
 		}
 	} else if !t.filter.overlaps(t.pattern) {
-		return t, fmt.Errorf("no topic matches both --mqtt-topic %q and --topic-pattern %q; leave out --mqtt-topic", topic, pattern)
+		return t, fmt.Errorf("no topic matches both %s %q and %s %q; leave out %[1]s", names.Topic, topic, names.TopicPattern, pattern)
 	}
 	return t, nil
 }
@@ -118,7 +119,7 @@ func placeholder(level string) int {
 }
 
 func (t *topics) setPattern(pattern string) (err error) {
-	if t.pattern, err = parseFilter(pattern); err != nil {
+	if t.pattern, err = parseFilter(pattern, t.names); err != nil {
 		return err
 	}
 	for i, level := range t.pattern {
@@ -149,10 +150,10 @@ type topicIDs struct {
 
 func (t *topics) read(topic string, out *topicIDs) *fault {
 	if !t.filter.matches(topic) {
-		return &fault{reason: WrongTopic, subject: "topic", value: topic, problem: "is outside the filter", other: t.filter.String(), advice: "(see --mqtt-topic)"}
+		return &fault{reason: WrongTopic, subject: "topic", value: topic, problem: "is outside the filter", other: t.filter.String(), advice: "(see " + t.names.Topic + ")"}
 	}
 	if t.pattern != nil && !t.pattern.matches(topic) {
-		return &fault{reason: WrongTopic, subject: "topic", value: topic, problem: "does not fit --topic-pattern"}
+		return &fault{reason: WrongTopic, subject: "topic", value: topic, problem: "does not fit", advice: t.names.TopicPattern}
 	}
 	for i, more := 0, true; more; i++ {
 		if t.pattern == nil && i == t.levels[deviceField] {

@@ -14,6 +14,8 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // device is one connection and the streams that it speaks for: index, index + Connections, and so on.
@@ -53,10 +55,7 @@ func (d *device) run(ctx context.Context) error {
 		if d.cfg.OnError != nil {
 			d.cfg.OnError(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(d.cfg.Retry):
-		}
+		wake.Sleep(ctx.Done(), d.cfg.Retry)
 	}
 }
 

@@ -8,7 +8,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -18,14 +17,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/streamgauge/streamgauge/ingest/endpoint"
 )
 
 // Config describes a fleet.
 type Config struct {
 	// Brokers share the connections. One that fails moves on to the next broker.
-	Brokers            []*url.URL
-	Username, Password string
-	TLS                *tls.Config
+	Brokers []endpoint.Endpoint
 	// Topic comes before the ids in each topic. The default is "quality".
 	Topic string
 
@@ -74,12 +73,12 @@ func New(cfg Config) *Fleet {
 }
 
 // Brokers parses addresses that are known to be URLs.
-func Brokers(addresses ...string) (urls []*url.URL) {
+func Brokers(addresses ...string) (brokers []endpoint.Endpoint) {
 	for _, address := range addresses {
 		scheme, host, _ := strings.Cut(address, "://")
-		urls = append(urls, &url.URL{Scheme: scheme, Host: host})
+		brokers = append(brokers, endpoint.New(url.URL{Scheme: scheme, Host: host}))
 	}
-	return urls
+	return brokers
 }
 
 // Run publishes until every sample has been acknowledged, or ctx ends, or a broker refuses the login.

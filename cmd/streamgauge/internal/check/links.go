@@ -34,7 +34,7 @@ func Links(ctx context.Context, s *settings.Gateway, options Options, out io.Wri
 		name string
 		try  func(context.Context)
 	}{
-		{"mqtt", func(ctx context.Context) { f.mqtt(ctx, s, configs.Ingest) }},
+		{"mqtt", func(ctx context.Context) { f.mqtt(ctx, s, configs) }},
 		{"redis", func(ctx context.Context) { f.redis(ctx, s) }},
 		{"nats", func(ctx context.Context) { f.nats(ctx, s, options) }},
 	} {

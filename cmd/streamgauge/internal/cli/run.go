@@ -46,9 +46,7 @@ func (c *runCmd) Run(ctx context.Context, console Console) error {
 			log.Info().Msg("stopped")
 			return nil
 		case <-hangups:
-			if err := g.Intake.Reload(); err != nil {
-				log.Error().Err(err).Msg("the credentials were not reloaded; the old ones stay in force")
-			}
+			g.Reload()
 		}
 	}
 }

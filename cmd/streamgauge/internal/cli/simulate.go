@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/ingest/endpoint"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 )
 
@@ -46,14 +46,14 @@ func (c *simulateCmd) Validate() error {
 }
 
 func (c *simulateCmd) Run(ctx context.Context, console Console) error {
-	login, err := c.Login(c.MQTTURL)
+	broker, err := c.Endpoint(c.MQTTURL)
 	if err != nil {
 		return err
 	}
 	complain := rate.Sometimes{Interval: 5 * time.Second}
 	devices := fleet.New(fleet.Config{
-		Brokers: []*url.URL{login.URL}, Username: login.Username, Password: login.Password, TLS: login.TLS,
-		Topic: c.TopicPrefix, Streams: c.Streams, Connections: c.Connections, Interval: c.Interval, Start: time.Now().Add(-c.Ago),
+		Brokers: []endpoint.Endpoint{broker}, Topic: c.TopicPrefix,
+		Streams: c.Streams, Connections: c.Connections, Interval: c.Interval, Start: time.Now().Add(-c.Ago),
 		Rounds: int((c.Duration + c.Interval - 1) / c.Interval), Repeats: c.Repeats / 100, Seed: c.Seed, Retry: time.Second,
 		OnError: func(err error) { complain.Do(func() { fmt.Fprintf(console.Err, "trying again: %v\n", err) }) },
 	})
@@ -62,7 +62,7 @@ func (c *simulateCmd) Run(ctx context.Context, console Console) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, c.Duration+time.Minute, errors.New("samples were still unacknowledged a minute after --duration"))
 		defer cancel()
 	}
-	fmt.Fprintf(console.Err, "publishing %d streams to %s\n", c.Streams, settings.Redact(c.MQTTURL))
+	fmt.Fprintf(console.Err, "publishing %d streams to %s\n", c.Streams, broker)
 	err = devices.Run(ctx)
 	fmt.Fprintf(console.Out, "%d samples acknowledged\n", devices.Acknowledged())
 	switch {

@@ -66,7 +66,7 @@ func Run(ctx context.Context, cfg Config) error {
 func (d *demo) play(ctx context.Context) fleet.Verdict {
 	running := d.setUp()
 	fmt.Fprintf(d.Out, "%d cameras publish a sample a second to %s, 5%% of them twice. Windows are %v long.\n",
-		d.Streams, d.gateway.Intake.Addr(), windowLength)
+		d.Streams, d.gateway.Listening[0], windowLength)
 	fmt.Fprintf(d.Out, "Status page: http://%s\n", d.gateway.HTTP.Addr())
 	if !d.KeepRunning {
 		fmt.Fprintln(d.Out, "To have time to look at it, add --keep-running (make demo ARGS=--keep-running).")
@@ -75,7 +75,7 @@ func (d *demo) play(ctx context.Context) fleet.Verdict {
 
 	// An interrupt ends the story, but the fleet and the gateway still finish their work.
 	cameras := fleet.New(fleet.Config{
-		Brokers: fleet.Brokers("tcp://" + d.gateway.Intake.Addr()), Streams: d.Streams, Connections: 24,
+		Brokers: fleet.Brokers(d.gateway.Listening[0]), Streams: d.Streams, Connections: 24,
 		Start: time.Now().Truncate(windowLength), Repeats: 0.05, Seed: uint64(time.Now().Unix()),
 	})
 	published := make(chan error, 1)

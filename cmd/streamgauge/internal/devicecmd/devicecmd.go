@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/devicefile"
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
@@ -34,7 +35,7 @@ type File struct {
 }
 
 func (f File) edit(env *Env, done string, n int, change func(map[string]credentials.Device) error) error {
-	if err := credentials.Edit(f.Path, change); err != nil {
+	if err := devicefile.Edit(f.Path, change); err != nil {
 		return err
 	}
 	noun := "devices"
@@ -72,7 +73,7 @@ type ListCmd struct {
 
 // Run prints a table of the devices, without their hashes.
 func (c *ListCmd) Run(env *Env) error {
-	devices, err := credentials.Read(c.Path)
+	devices, err := devicefile.Read(c.Path)
 	if err != nil {
 		return fmt.Errorf("--mqtt-credentials: %w", err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/devicecmd"
-	"github.com/streamgauge/streamgauge/ingest/credentials"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/devicefile"
 )
 
 type file string
@@ -37,7 +37,7 @@ func (f file) must(t *testing.T, stdin string, args ...string) string {
 
 func (f file) accepts(t *testing.T, name, password string) bool {
 	t.Helper()
-	devices, err := credentials.Read(string(f))
+	devices, err := devicefile.Read(string(f))
 	require.NoError(t, err)
 	d := devices[name]
 	return d.HasPassword([]byte(password))

@@ -16,6 +16,8 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
+	"github.com/streamgauge/streamgauge/ingest/subscriber"
 	"github.com/streamgauge/streamgauge/reporter"
 	"github.com/streamgauge/streamgauge/window"
 )
@@ -24,17 +26,21 @@ import (
 type Gateway struct {
 	web.Parts
 	HTTP *web.Server
+	// Listening holds the URLs of the built-in broker.
+	Listening []string
 
-	log zerolog.Logger
-	rdb redis.UniversalClient
-	// own is nil with --redis-url.
-	own  *ownredis.Server
-	held []io.Closer
+	mqtt settings.MQTT
+	log  zerolog.Logger
+	rdb  redis.UniversalClient
+	// broker is nil with --mqtt-url, and own with --redis-url.
+	broker *broker.Broker
+	own    *ownredis.Server
+	held   []io.Closer
 }
 
 // New checks the settings, locks the data folder and binds the addresses. Run releases them.
 func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, err error) {
-	g := &Gateway{log: log}
+	g := &Gateway{mqtt: s.MQTT, log: log}
 	defer func() {
 		if err != nil {
 			g.release()
@@ -54,29 +60,49 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 			return nil, err
 		}
 	}
-	if err := g.takeDataDir(s, &c.Ingest.Subscriber); err != nil {
+	if err := g.takeDataDir(s, &c.Subscriber); err != nil {
 		return nil, fmt.Errorf("--data-dir %s: %w", s.DataDir, err)
+	}
+
+	c.Broker.Log, c.Subscriber.Log, c.Store.Log, c.Reporter.Log = log, log, log, log
+	var source ingest.Source
+	var brokerURL string
+	if s.MQTTURL != "" {
+		brokerURL = c.Subscriber.Endpoint.String()
+		source, err = subscriber.New(c.Subscriber)
+	} else if g.broker, g.Listening, err = s.Listen(c.Broker); err == nil {
+		source, g.held = g.broker, append(g.held, g.broker)
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	g.HTTP, err = web.Listen(web.Config{
 		Listen: s.HTTPListen, Token: c.HTTPToken, Version: version, Windows: c.Store, Subject: s.NATSSubject,
-		MQTTTarget: settings.Redact(s.MQTTURL), RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(), Log: log,
+		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(), Log: log,
 	})
 	if err != nil {
 		return nil, err
 	}
 	g.held = append(g.held, g.HTTP)
 
-	c.Store.Log, c.Store.OnClose, c.Reporter.Log, c.Ingest.Log = log, g.HTTP.WindowClosed, log, log
+	c.Store.OnClose = g.HTTP.WindowClosed
 	g.Store = window.New(g.rdb, c.Store)
-	if g.Reporter, err = reporter.New(g.rdb, g.Store, c.Reporter); err != nil {
-		return nil, err
-	}
-	g.Intake, err = ingest.New(g.Store, c.Ingest)
-	return g, err
+	g.Reporter, g.Pipeline = reporter.New(g.rdb, g.Store, c.Reporter), ingest.New(g.Store, c.Decoder, log, source)
+	return g, nil
 }
 
-func (g *Gateway) takeDataDir(s *settings.Gateway, subscriber *ingest.SubscriberConfig) error {
+// Reload reads the credentials file again, if there is one.
+func (g *Gateway) Reload() {
+	if devices, err := g.mqtt.Devices(); err != nil {
+		g.log.Error().Err(err).Msg("the credentials were not reloaded; the old ones stay in force")
+	} else if devices != nil {
+		g.broker.SetDevices(devices)
+		g.log.Info().Int("devices", len(devices)).Msg("reloaded MQTT credentials")
+	}
+}
+
+func (g *Gateway) takeDataDir(s *settings.Gateway, session *subscriber.Config) error {
 	lock, err := datadir.Lock(s.DataDir, "gateway")
 	if errors.Is(err, datadir.ErrLocked) {
 		return errors.New("another gateway is running on it; stop that one, or give each a folder of its own")
@@ -91,7 +117,7 @@ func (g *Gateway) takeDataDir(s *settings.Gateway, subscriber *ingest.Subscriber
 			return err
 		}
 	}
-	subscriber.ClientID, subscriber.SubscriptionFile = "streamgauge-"+id, filepath.Join(s.DataDir, "subscriptions")
+	session.ClientID, session.SubscriptionFile = "streamgauge-"+id, filepath.Join(s.DataDir, "subscriptions")
 	return nil
 }
 

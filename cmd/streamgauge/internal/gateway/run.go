@@ -24,7 +24,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		}
 		return g.own.Run(ctx)
 	})
-	intake := start(g.Intake.Run)
+	intake := start(g.Pipeline.Run)
 	opened := make(chan struct{})
 	store := start(func(ctx context.Context) error {
 		if err := g.Store.Open(ctx); err != nil {

@@ -2,18 +2,24 @@ package settings
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
-	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
+	"github.com/streamgauge/streamgauge/ingest/decode"
+	"github.com/streamgauge/streamgauge/ingest/subscriber"
 	"github.com/streamgauge/streamgauge/reporter"
 	"github.com/streamgauge/streamgauge/window"
 )
 
 // Configs are the settings as the parts of the gateway take them, without their loggers.
 type Configs struct {
-	// Ingest lacks the name of the session, which may be kept in the data folder.
-	Ingest   ingest.Config
-	Store    window.Config
-	Reporter reporter.Config
+	Decoder *decode.Decoder
+	// Subscriber is set with --mqtt-url, and Broker without. Subscriber lacks what is kept in the data folder.
+	Broker     broker.Config
+	Subscriber subscriber.Config
+	Store      window.Config
+	Reporter   reporter.Config
 	// RedisMaxMemory is in bytes.
 	RedisMaxMemory uint64
 	HTTPToken      string
@@ -23,8 +29,14 @@ type Configs struct {
 func (g *Gateway) Configs() (Configs, error) {
 	var c Configs
 	var errs [7]error
-	c.Ingest, errs[0] = g.ingest()
-	c.Ingest.Decoder, errs[1] = g.Decoder()
+	if g.MQTTURL == "" {
+		c.Broker, errs[0] = g.broker()
+	} else {
+		c.Subscriber, errs[0] = g.subscriber()
+	}
+	if c.Decoder, errs[1] = g.Decoder(); errs[1] == nil {
+		c.Subscriber.Filter = c.Decoder.Filter()
+	}
 	c.Store, errs[2] = g.Windows.config(g.Namespace)
 	c.Reporter, errs[3] = g.reporter()
 	c.RedisMaxMemory, errs[4] = g.maxMemory()
@@ -37,13 +49,10 @@ func (g *Gateway) Configs() (Configs, error) {
 
 func (g *Gateway) reporter() (reporter.Config, error) {
 	options, err := g.NATSOptions()
-	if err != nil {
-		return reporter.Config{}, err
-	}
 	options.Name = "streamgauge " + g.Site
-	c := reporter.Config{
-		NATS: options, Namespace: g.Namespace,
-		Subject: g.NATSSubject, EventsSubject: g.EventsSubject, Delivery: reporter.Mode(g.Delivery),
+	mode := reporter.Mode(g.Delivery)
+	if err == nil && !slices.Contains(reporter.Modes, mode) {
+		err = fmt.Errorf("--delivery %q: must be auto, jetstream, reply or core", mode)
 	}
-	return c, c.Validate()
+	return reporter.Config{NATS: options, Namespace: g.Namespace, Subject: g.NATSSubject, EventsSubject: g.EventsSubject, Delivery: mode}, err
 }

@@ -2,12 +2,15 @@ package settings
 
 import (
 	"cmp"
-	"crypto/tls"
+	"errors"
 	"fmt"
-	"net"
-	"net/url"
+	"strings"
 
-	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/devicefile"
+	"github.com/streamgauge/streamgauge/ingest/broker"
+	"github.com/streamgauge/streamgauge/ingest/credentials"
+	"github.com/streamgauge/streamgauge/ingest/endpoint"
+	"github.com/streamgauge/streamgauge/ingest/subscriber"
 )
 
 // MQTT is the way in.
@@ -32,50 +35,95 @@ type MQTTLogin struct {
 	MQTTTLS          TLS    `embed:"" prefix:"mqtt-tls-"`
 }
 
-// Login is a broker's address and what it takes to get in.
-type Login struct {
-	// URL has a port, and no user or password.
-	URL                *url.URL
-	Username, Password string
-	TLS                *tls.Config
+// Endpoint reads the files that the flags name.
+func (m MQTTLogin) Endpoint(address string) (e endpoint.Endpoint, err error) {
+	u, err := parseURL("mqtt-url", address, endpoint.Schemes...)
+	if err != nil {
+		return e, err
+	}
+	password, err := secret("mqtt-password", m.MQTTPassword, m.MQTTPasswordFile)
+	if err != nil {
+		return e, err
+	}
+	e = endpoint.New(*u)
+	e.Username, e.Password = cmp.Or(m.MQTTUsername, e.Username), cmp.Or(password, e.Password)
+	e.TLS, err = m.MQTTTLS.config("mqtt")
+	return e, err
 }
 
-var mqttPorts = map[string]string{"tcp": "1883", "mqtt": "1883", "ssl": "8883", "mqtts": "8883", "ws": "80", "wss": "443"}
+// Each way in refuses the settings of the other: ignored, they would seem to guard it.
 
-// Login reads the files that the flags name.
-func (m MQTTLogin) Login(address string) (login Login, err error) {
-	if login.URL, err = parseURL("mqtt-url", address, "tcp", "ssl", "ws", "wss", "mqtt", "mqtts"); err != nil {
-		return login, err
-	}
-	if login.Password, err = secret("mqtt-password", m.MQTTPassword, m.MQTTPasswordFile); err != nil {
-		return login, err
-	}
-	inURL, _ := login.URL.User.Password()
-	login.Username, login.Password = cmp.Or(m.MQTTUsername, login.URL.User.Username()), cmp.Or(login.Password, inURL)
-	login.URL.User = nil
-	login.URL.Host = net.JoinHostPort(login.URL.Hostname(), cmp.Or(login.URL.Port(), mqttPorts[login.URL.Scheme]))
-	login.TLS, err = m.MQTTTLS.config("mqtt")
-	return login, err
-}
-
-func (m MQTT) ingest() (c ingest.Config, err error) {
-	if m.MQTTMaxConnections < 1 {
-		return c, fmt.Errorf("--mqtt-max-connections %d: must be at least 1", m.MQTTMaxConnections)
-	}
-	// The settings of the way in that is not used go along, for ingest to refuse.
-	c.Broker = ingest.BrokerConfig{
-		Listen: m.MQTTListen, TLSListen: m.MQTTTLSListen,
-		CredentialsFile: m.MQTTCredentials, AllowAnonymous: m.MQTTAllowAnonymous, MaxConnections: m.MQTTMaxConnections,
-	}
-	c.Subscriber = ingest.SubscriberConfig{Username: m.MQTTUsername, Password: m.MQTTPassword + m.MQTTPasswordFile, ShareGroup: m.MQTTShare}
-	if m.MQTTURL == "" {
-		c.Broker.TLS, err = m.MQTTTLS.config("mqtt")
-		return c, err
-	}
-	login, err := m.Login(m.MQTTURL)
-	if err == nil {
-		s := &c.Subscriber
-		s.URL, s.Username, s.Password, s.TLS = login.URL.String(), login.Username, login.Password, login.TLS
+func (m MQTT) subscriber() (c subscriber.Config, err error) {
+	c = subscriber.Config{ShareGroup: m.MQTTShare, LoginName: "--mqtt-username and --mqtt-password", ClientIDName: "--gateway-id"}
+	switch c.Endpoint, err = m.Endpoint(m.MQTTURL); {
+	case err != nil:
+	case m.MQTTCredentials != "":
+		err = errors.New("--mqtt-credentials is for the built-in broker, which --mqtt-url turns off")
+	case m.MQTTTLSListen != "":
+		err = errors.New("--mqtt-tls-listen is for the built-in broker, which --mqtt-url turns off")
+	case c.Endpoint.TLS != nil && !c.Endpoint.Encrypted():
+		err = fmt.Errorf("--mqtt-url %q is not encrypted: use ssl:// or wss:// with --mqtt-tls-ca and --mqtt-tls-cert", Redact(m.MQTTURL))
+	case c.Endpoint.Username == "" && c.Endpoint.Password != "":
+		err = errors.New("--mqtt-password needs --mqtt-username")
+	case strings.ContainsAny(m.MQTTShare, "/+#\x00"):
+		err = fmt.Errorf("--mqtt-share %q: a group's name cannot hold /, + or #", m.MQTTShare)
 	}
 	return c, err
+}
+
+func (m MQTT) broker() (c broker.Config, err error) {
+	c = broker.Config{AllowAnonymous: m.MQTTAllowAnonymous, MaxConnections: m.MQTTMaxConnections, MaxConnectionsName: "--mqtt-max-connections"}
+	switch c.TLS, err = m.MQTTTLS.config("mqtt"); {
+	case err != nil:
+	case m.MQTTMaxConnections < 1:
+		err = fmt.Errorf("--mqtt-max-connections %d: must be at least 1", m.MQTTMaxConnections)
+	case m.MQTTUsername+m.MQTTPassword+m.MQTTPasswordFile != "":
+		err = errors.New("--mqtt-username and --mqtt-password need --mqtt-url; the built-in broker takes its users from --mqtt-credentials")
+	case m.MQTTShare != "":
+		err = errors.New("--mqtt-share needs --mqtt-url")
+	case m.MQTTListen == "" && m.MQTTTLSListen == "":
+		err = errors.New("no way in for samples: set --mqtt-listen, --mqtt-tls-listen or --mqtt-url")
+	case m.MQTTTLSListen != "" && m.MQTTTLS.Cert == "":
+		err = fmt.Errorf("--mqtt-tls-listen %q needs --mqtt-tls-cert and --mqtt-tls-key", m.MQTTTLSListen)
+	case m.MQTTTLSListen == "" && c.TLS != nil:
+		err = errors.New("--mqtt-tls-cert, --mqtt-tls-key and --mqtt-tls-ca need --mqtt-tls-listen or --mqtt-url")
+	case m.MQTTAllowAnonymous && m.MQTTCredentials+m.MQTTTLS.CA != "":
+		err = errors.New("--mqtt-allow-anonymous would be a way around --mqtt-credentials and --mqtt-tls-ca: use one or the other")
+	}
+	return c, err
+}
+
+// Devices reads --mqtt-credentials, and is nil without it.
+func (m MQTT) Devices() (devices map[string]credentials.Device, err error) {
+	if m.MQTTCredentials != "" {
+		if devices, err = devicefile.Read(m.MQTTCredentials); err != nil {
+			return nil, fmt.Errorf("--mqtt-credentials: %w", err)
+		}
+	}
+	return devices, nil
+}
+
+// Listen returns the built-in broker, and the URLs at which it is bound.
+func (m MQTT) Listen(c broker.Config) (b *broker.Broker, urls []string, err error) {
+	if c.Devices, err = m.Devices(); err != nil {
+		return nil, nil, err
+	}
+	b = broker.New(c)
+	listen := func(flag, scheme, address string) error {
+		if address == "" {
+			return nil
+		}
+		bound, err := b.Listen(address, scheme == "ssl")
+		if urls = append(urls, scheme+"://"+bound); errors.Is(err, broker.ErrUnguarded) {
+			return fmt.Errorf("%s %q %w: set --mqtt-credentials, --mqtt-tls-ca for client certificates, or --mqtt-allow-anonymous", flag, address, err)
+		} else if err != nil {
+			return fmt.Errorf("%s %q: %w", flag, address, err)
+		}
+		return nil
+	}
+	if err := errors.Join(listen("--mqtt-listen", "tcp", m.MQTTListen), listen("--mqtt-tls-listen", "ssl", m.MQTTTLSListen)); err != nil {
+		b.Close()
+		return nil, nil, err
+	}
+	return b, urls, nil
 }

@@ -3,12 +3,12 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/nats-io/nats.go"
-
-	"github.com/streamgauge/streamgauge/reporter"
 )
 
 // NATS is the link to the centre.
@@ -66,7 +66,7 @@ func (n NATS) NATSOptions() (nats.Options, error) {
 	o.TLSConfig, badTLS = n.NATSTLS.config("nats")
 	o.Secure = o.TLSConfig != nil
 	badKeys := n.useKeys(&o)
-	return o, errors.Join(badPassword, badToken, badTLS, badKeys, reporter.ValidateSubjects(n.NATSSubject, n.EventsSubject))
+	return o, errors.Join(badPassword, badToken, badTLS, badKeys, checkSubjects(n.NATSSubject, n.EventsSubject))
 }
 
 func (n NATS) useKeys(o *nats.Options) error {
@@ -99,4 +99,25 @@ func (n NATS) ConnectNATS() (*nats.Conn, error) {
 		return nil, fmt.Errorf("connect to --nats-url %s: %w", n.NATSTarget(), err)
 	}
 	return conn, nil
+}
+
+// checkSubjects refuses what cannot be published on.
+func checkSubjects(results, events string) error {
+	const rule = "must be words joined by dots, with no spaces or wildcards, in at most 255 bytes"
+	switch {
+	case !publishable(results):
+		return fmt.Errorf("--nats-subject %q: %s", results, rule)
+	case !publishable(events):
+		return fmt.Errorf("--events-subject %q: %s", events, rule)
+	case results == events:
+		return fmt.Errorf("--events-subject %q: must differ from --nats-subject", events)
+	}
+	return nil
+}
+
+func publishable(subject string) bool {
+	return len(subject) <= 255 && !slices.ContainsFunc(strings.Split(subject, "."), func(word string) bool {
+		return word == "" || word == "*" || word == ">" ||
+			strings.ContainsFunc(word, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	})
 }

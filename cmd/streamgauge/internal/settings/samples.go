@@ -51,5 +51,10 @@ func (s Samples) Decoder() (*decode.Decoder, error) {
 		DevicePath: s.DevicePath, ChannelPath: s.ChannelPath, UnitPath: s.UnitPath,
 		LostRatePath: s.LostRatePath, TimestampPath: s.TimestampPath,
 		LostRateUnit: s.LostRateUnit, Extras: s.Extra, Location: location,
+		Names: decode.Names{
+			Topic: "--mqtt-topic", TopicPattern: "--topic-pattern", Share: "--mqtt-share", LostRateUnit: "--lost-rate-unit", Extras: "--extra",
+			DevicePath: "--device-path", ChannelPath: "--channel-path", UnitPath: "--unit-path", LostRatePath: "--lost-rate-path",
+			TimestampPath: "--timestamp-path", Location: "--timezone",
+		},
 	})
 }

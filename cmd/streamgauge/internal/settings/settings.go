@@ -11,7 +11,7 @@ import (
 	"github.com/adrg/xdg"
 	"github.com/alecthomas/kong"
 
-	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/broker"
 	"github.com/streamgauge/streamgauge/window"
 )
 
@@ -50,7 +50,7 @@ func vars() kong.Vars {
 		"repeatMemory":     strconv.Itoa(w.RepeatMemory),
 		"maxStreams":       strconv.Itoa(w.MaxStreams),
 		"maxWindowSamples": strconv.Itoa(w.MaxWindowSamples),
-		"maxConnections":   strconv.Itoa(ingest.DefaultMaxConnections),
+		"maxConnections":   strconv.Itoa(broker.DefaultMaxConnections),
 	}
 }
 

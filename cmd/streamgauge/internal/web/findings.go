@@ -47,12 +47,12 @@ func (o observation) checkRedis(f *findings) {
 	case down != nil:
 		f.add(fmt.Sprintf("Redis is down: %v.", down),
 			"Check Redis ("+o.cfg.RedisTarget+"), its disk and the gateway's log. No sample is acknowledged until Redis has it.")
-	case errors.Is(o.redis.Problem, window.ErrFull) || o.intake.HeldBack == window.ErrFull.Error():
+	case errors.Is(o.redis.Problem, window.ErrFull) || errors.Is(o.intake.HeldBack, window.ErrFull):
 		f.add("Intake is held back: Redis is full.", makeRoom+" Nothing that was acknowledged is dropped.")
 	case o.redis.Problem != nil:
 		f.add(fmt.Sprintf("Intake is held back: %v.", o.redis.Problem), "Change that setting. Intake resumes by itself.")
-	case o.intake.HeldBack != "":
-		f.add(fmt.Sprintf("Intake is held back: %s.", o.intake.HeldBack), "Check Redis's log and its disk. Intake resumes by itself.")
+	case o.intake.HeldBack != nil:
+		f.add(fmt.Sprintf("Intake is held back: %v.", o.intake.HeldBack), "Check Redis's log and its disk. Intake resumes by itself.")
 	case o.nearlyFull():
 		f.add("Redis is over 90 % full. When it is full, intake is held back.", makeRoom)
 	}

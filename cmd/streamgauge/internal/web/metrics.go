@@ -60,9 +60,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.counters("streamgauge_samples_total", "Samples taken, by outcome.", "outcome", map[string]uint64{
 		"stored": o.intake.Stored, "duplicate": o.intake.Duplicate, "unmeasured": o.intake.Unmeasured, "rejected": o.intake.Rejected,
 	})
-	s.counters("streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Intake.Rejects().Counts)
+	s.counters("streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
 	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
-	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != "" || o.redis.Problem != nil))
+	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != nil || o.redis.Problem != nil))
 
 	s.counters("streamgauge_deliveries_total", "Uploads of a result, by outcome.", "outcome",
 		map[string]uint64{"delivered": o.uplink.Delivered, "failed": o.uplink.Failed})
@@ -70,7 +70,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		map[string]uint64{"delivered": o.uplink.EventsDelivered, "dropped": o.uplink.EventsDropped})
 	s.gauge("streamgauge_delivery_failing", "1 while results do not get through, connected or not.", bit(o.uplink.Problem != nil))
 	modes := series{}
-	for _, mode := range []reporter.Mode{reporter.Auto, reporter.JetStream, reporter.Reply, reporter.Core} {
+	for _, mode := range reporter.Modes {
 		modes[string(mode)] = bit(mode == o.uplink.Mode)
 	}
 	s.gauges("streamgauge_delivery_mode", "1 for the mode in use; auto until the server has been asked.", "mode", modes)

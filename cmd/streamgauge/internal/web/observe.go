@@ -56,8 +56,6 @@ func (c *counts) backlogAge() time.Duration { return max(c.OldestResult, c.queue
 type observation struct {
 	cfg     Config
 	started time.Time
-	// listening is where the built-in broker listens.
-	listening []string
 
 	intake ingest.Status
 	redis  window.Health
@@ -70,13 +68,7 @@ type observation struct {
 func (g *observer) observe() observation {
 	o := observation{cfg: g.cfg, started: g.started}
 	o.counts, o.countErr = g.count()
-	o.intake, o.redis, o.uplink = g.Intake.Status(), g.Store.Health(), g.Reporter.Status()
-	if addr := g.Intake.Addr(); addr != "" {
-		o.listening = append(o.listening, "tcp://"+addr)
-	}
-	if addr := g.Intake.TLSAddr(); addr != "" {
-		o.listening = append(o.listening, "ssl://"+addr)
-	}
+	o.intake, o.redis, o.uplink = g.Pipeline.Status(), g.Store.Health(), g.Reporter.Status()
 	return o
 }
 
@@ -85,8 +77,8 @@ func notReady(intake ingest.Status, redis window.Health) (fault, cause string) {
 	switch {
 	case redis.Problem != nil:
 		return "Redis cannot store samples", redis.Problem.Error()
-	case intake.HeldBack != "":
-		return "Redis cannot store samples", intake.HeldBack
+	case intake.HeldBack != nil:
+		return "Redis cannot store samples", intake.HeldBack.Error()
 	case !intake.Up:
 		return "MQTT is down", intake.Problem
 	}

@@ -149,7 +149,7 @@ func (s *site) wait(token mqtt.Token) {
 
 func (s *site) connect(id string) mqtt.Client {
 	s.t.Helper()
-	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker("tcp://" + s.Intake.Addr()).SetClientID(id).SetAutoReconnect(false))
+	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(s.Listening[0]).SetClientID(id).SetAutoReconnect(false))
 	s.wait(client.Connect())
 	return client
 }

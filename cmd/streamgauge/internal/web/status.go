@@ -128,7 +128,7 @@ func (o observation) status() Status {
 }
 
 func (o observation) mqttLink() Link {
-	l := Link{Up: o.intake.Up, OK: o.intake.Up && o.intake.Problem == "", Target: cmp.Or(o.cfg.MQTTTarget, strings.Join(o.listening, ", "))}
+	l := Link{Up: o.intake.Up, OK: o.intake.Up && o.intake.Problem == "", Target: cmp.Or(o.cfg.MQTTTarget, strings.Join(o.cfg.Listening, ", "))}
 	switch {
 	case !l.Up:
 		l.Text = "down"
@@ -143,7 +143,7 @@ func (o observation) mqttLink() Link {
 func (o observation) redisLink() Link {
 	l := Link{Up: o.redisDown() == nil, Target: o.cfg.RedisTarget, Text: "down"}
 	if server := o.redis.Server; l.Up {
-		l.OK = o.redis.Problem == nil && o.intake.HeldBack == "" && !o.nearlyFull()
+		l.OK = o.redis.Problem == nil && o.intake.HeldBack == nil && !o.nearlyFull()
 		l.Text = "using " + humanize.IBytes(uint64(server.UsedMemory))
 		if server.MaxMemory > 0 {
 			l.Text += " of " + humanize.IBytes(uint64(server.MaxMemory))

@@ -26,13 +26,14 @@ type Config struct {
 	Windows window.Config
 	// The other end of each link. MQTTTarget is empty with the built-in broker.
 	MQTTTarget, RedisTarget, NATSTarget string
+	Listening                           []string
 	Subject                             string
 	Log                                 zerolog.Logger
 }
 
 // Parts are what the server reports on.
 type Parts struct {
-	Intake   *ingest.Intake
+	Pipeline *ingest.Pipeline
 	Store    *window.Store
 	Reporter *reporter.Reporter
 }
@@ -97,7 +98,7 @@ func (s *Server) routes(ctx context.Context, parts Parts) http.Handler {
 	guarded := http.NewServeMux()
 	guarded.Handle("GET /metrics", metrics(gateway, s.closings))
 	guarded.HandleFunc("GET /api/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.observe().status()) })
-	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, parts.Intake.Rejects()) })
+	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, parts.Pipeline.Rejects()) })
 	guarded.Handle("GET /api/streams", streams(ctx, parts.Store, s.cfg.Windows))
 	guarded.Handle("GET /", page())
 
@@ -115,7 +116,7 @@ func (s *Server) routes(ctx context.Context, parts Parts) http.Handler {
 
 // ready tells anyone which part is at fault. The cause can name hosts and users, so it needs access.
 func (s *Server) ready(w http.ResponseWriter, r *http.Request, parts Parts) {
-	fault, cause := notReady(parts.Intake.Status(), parts.Store.Health())
+	fault, cause := notReady(parts.Pipeline.Status(), parts.Store.Health())
 	if fault == "" {
 		fmt.Fprintln(w, "ready")
 		return

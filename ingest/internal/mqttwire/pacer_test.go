@@ -1,4 +1,4 @@
-package ingest
+package mqttwire
 
 import (
 	"net"
@@ -8,10 +8,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/testenv"
 )
 
-func TestHushedConnectionStillHearsASingleByte(t *testing.T) {
+func TestBusyConnectionStillHearsASingleByte(t *testing.T) {
 	t.Parallel()
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)
@@ -24,14 +25,14 @@ func TestHushedConnectionStillHearsASingleByte(t *testing.T) {
 	defer tcp.Close()
 	require.NoError(t, tcp.SetReadDeadline(time.Now().Add(testenv.Patience)))
 
-	p := pacer{on: new(atomic.Bool)}
-	p.on.Store(true)
+	p := Pacer{On: new(atomic.Bool)}
+	p.On.Store(true)
 	hear := func(after time.Duration) {
 		time.AfterFunc(after, func() { _, _ = device.Write([]byte{1}) })
-		n, err := p.read(tcp, make([]byte, 8))
+		n, err := p.Read(tcp, make([]byte, 8))
 		require.NoError(t, err)
 		require.Equal(t, 1, n)
 	}
-	testenv.Eventually(t, "a busy connection is hushed", func() bool { hear(0); return p.hushed })
-	hear(10 * readTick)
+	testenv.Eventually(t, "a busy connection's low-water mark is raised", func() bool { hear(0); return p.lowWaterRaised })
+	hear(10 * ingest.ReadTick)
 }

@@ -1,4 +1,4 @@
-package ingest
+package broker
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 
 // visit connects and leaves, and reports whether the session was resumed.
 func (t *sessions) visit(id string, expiry time.Duration) bool {
-	s, resumed := t.join(sessionKey{clientID: id}, &client{}, false, expiry)
+	s, resumed := t.join(sessionKey{clientID: id}, &conn{}, false, expiry)
 	t.leave(s)
 	return resumed
 }

@@ -1,4 +1,4 @@
-package ingest
+package broker
 
 import (
 	"context"
@@ -13,12 +13,13 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // access decides who may connect to the built-in broker. Its rules are the same on every listener.
 type access struct {
-	file         string
+	passwords    bool // there is a list of devices
 	certificates bool // the TLS listener requires client certificates
 
 	loading sync.Mutex
@@ -33,32 +34,22 @@ type account struct {
 	proven atomic.Pointer[[sha256.Size]byte]
 }
 
-func newAccess(c BrokerConfig) (*access, error) {
+func newAccess(c Config) *access {
 	a := &access{
-		file:         c.CredentialsFile,
-		certificates: c.TLS != nil && c.TLS.ClientCAs != nil,
-		hashing:      semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)-1))),
-	}
-	if c.AllowAnonymous && a.guarded() {
-		return nil, errors.New("--mqtt-allow-anonymous would be a way around --mqtt-credentials and --mqtt-tls-ca: use one or the other")
+		passwords: c.Devices != nil, certificates: c.TLS != nil && c.TLS.ClientCAs != nil,
+		hashing: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)-1))),
 	}
 	a.devices.Store(&map[string]*account{})
-	if a.file == "" {
-		return a, nil
-	}
-	return a, a.load()
+	a.load(c.Devices)
+	return a
 }
 
-func (a *access) guarded() bool { return a.file != "" || a.certificates }
+func (a *access) guarded() bool { return a.passwords || a.certificates }
 
-// load reads the file. An unchanged device keeps its account, which is how current knows it.
-func (a *access) load() error {
+// load takes a new list. An unchanged device keeps its account, which is how current knows it.
+func (a *access) load(devices map[string]credentials.Device) {
 	a.loading.Lock()
 	defer a.loading.Unlock()
-	devices, err := credentials.Read(a.file)
-	if err != nil {
-		return fmt.Errorf("--mqtt-credentials: %w", err)
-	}
 	old, next := *a.devices.Load(), make(map[string]*account, len(devices))
 	for name, d := range devices {
 		if next[name] = old[name]; next[name] == nil || !next[name].Equal(&d) {
@@ -66,12 +57,11 @@ func (a *access) load() error {
 		}
 	}
 	a.devices.Store(&next)
-	return nil
 }
 
-// current reports whether a device that identify returned is still as the file has it.
+// current reports whether a device that identify returned is still as the list has it.
 func (a *access) current(d *credentials.Device) bool {
-	if a.file == "" {
+	if !a.passwords {
 		return true
 	}
 	entry := (*a.devices.Load())[d.Name]
@@ -85,7 +75,7 @@ func (a *access) identify(ctx context.Context, chains [][]*x509.Certificate, use
 		return nil, nil
 	case len(chains) > 0:
 		return a.byCertificate(chains[0][0].Subject.CommonName)
-	case a.file == "":
+	case !a.passwords:
 		return nil, errors.New("a client certificate is required: connect to the TLS listener")
 	case user == "":
 		return nil, errors.New("no user name was given")
@@ -93,7 +83,7 @@ func (a *access) identify(ctx context.Context, chains [][]*x509.Certificate, use
 	entry := (*a.devices.Load())[user]
 	switch {
 	case entry == nil:
-		return nil, fmt.Errorf("user %q is not in the credentials file", excerpt(user))
+		return nil, fmt.Errorf("user %q is not in the credentials file", ingest.Excerpt(user))
 	case entry.Hash == "":
 		return nil, fmt.Errorf("user %q may connect only with a client certificate", user)
 	}
@@ -104,12 +94,12 @@ func (a *access) byCertificate(name string) (*credentials.Device, error) {
 	if name == "" {
 		return nil, errors.New("the client certificate has no common name")
 	}
-	if a.file == "" {
+	if !a.passwords {
 		return &credentials.Device{Name: name}, nil
 	}
 	entry := (*a.devices.Load())[name]
 	if entry == nil {
-		return nil, fmt.Errorf("the certificate's common name %q is not in the credentials file", excerpt(name))
+		return nil, fmt.Errorf("the certificate's common name %q is not in the credentials file", ingest.Excerpt(name))
 	}
 	return &entry.Device, nil
 }
@@ -124,7 +114,7 @@ func (a *access) checkPassword(ctx context.Context, entry *account, password []b
 		return nil
 	}
 	if err := a.hashing.Acquire(ctx, 1); err != nil {
-		return errStopping
+		return ingest.ErrStopping
 	}
 	defer a.hashing.Release(1)
 	// A device that tired of waiting and came again finds its first attempt done.

@@ -1,4 +1,4 @@
-package ingest
+package broker
 
 import (
 	"bufio"
@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/internal/mqttwire"
 )
 
 const (
@@ -30,13 +33,13 @@ var (
 	errTakenOver = errors.New("a newer connection has the same client id")
 )
 
-// client is one connection to the built-in broker, and the net.Conn that mochi is given for it.
-type client struct {
+// conn is one connection to the built-in broker, and the net.Conn that mochi is given for it.
+type conn struct {
 	net.Conn // the socket, or TLS over it
-	sender
-	broker *broker
+	ingest.Sender
+	broker *Broker
 	tcp    *net.TCPConn
-	frames framer
+	frames mqttwire.Framer
 	key    string // mochi's name for it, which no other connection has
 
 	// ctx ends, with the cause, when the connection is dropped. done closes when it is no longer read.
@@ -53,33 +56,33 @@ type client struct {
 	reported bool // a reject already says why the connection ends
 }
 
-func newClient(ctx context.Context, b *broker, tcp *net.TCPConn, secure *tls.Config) *client {
-	c := &client{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
+func newConn(ctx context.Context, b *Broker, tcp *net.TCPConn, secure *tls.Config) *conn {
+	c := &conn{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	_ = tcp.SetWriteBuffer(clientSendBuffer) // fails only on a dead socket
-	c.Conn = &socket{TCPConn: tcp, fail: c.drop, pacer: pacer{on: &b.queue.paced}}
+	c.Conn = &socket{TCPConn: tcp, fail: c.drop, pacer: mqttwire.Pacer{On: b.sink.Paced()}}
 	if secure != nil {
 		c.Conn = tls.Server(c.Conn, secure)
 	}
-	c.sender = sender{conn: c.Conn, name: tcp.RemoteAddr().String()}
-	c.frames = framer{in: bufio.NewReaderSize(c.Conn, clientReadBuffer), screen: c.screen}
+	c.Sender = ingest.Sender{Name: tcp.RemoteAddr().String(), Acknowledge: func(acks []ingest.Ack) { mqttwire.WriteAcks(c.Conn, acks...) }}
+	c.frames = mqttwire.Framer{In: bufio.NewReaderSize(c.Conn, clientReadBuffer), Intercept: c.interceptPacket}
 	return c
 }
 
-func (c *client) Read(p []byte) (int, error) { return c.frames.Read(p) }
+func (c *conn) Read(p []byte) (int, error) { return c.frames.Read(p) }
 
 // SetDeadline applies mochi's keep-alive to reads alone, since writes never block.
-func (c *client) SetDeadline(t time.Time) error { return c.SetReadDeadline(t) }
+func (c *conn) SetDeadline(t time.Time) error { return c.SetReadDeadline(t) }
 
 // drop ends the connection. Any goroutine may call it, and the first cause stands.
-func (c *client) drop(cause error) { c.cancel(cause) }
+func (c *conn) drop(cause error) { c.cancel(cause) }
 
 // serve reads the connection until it ends.
-func (c *client) serve() {
+func (c *conn) serve() {
 	context.AfterFunc(c.ctx, func() { _ = c.tcp.Close() })
 	c.drop(c.speak())
-	if cause := c.explain(context.Cause(c.ctx)); cause != "" && !c.reported {
-		c.broker.rejects.connection(c.name, cause)
+	if cause := c.describeEnd(context.Cause(c.ctx)); cause != "" && !c.reported {
+		c.broker.rejectConnection(c.Name, cause)
 	}
 	c.broker.server.Clients.Delete(c.key)
 	if c.session != nil {
@@ -89,7 +92,7 @@ func (c *client) serve() {
 	close(c.done)
 }
 
-func (c *client) speak() (err error) {
+func (c *conn) speak() (err error) {
 	defer func() {
 		if p := recover(); p != nil { // as mochi does on a truncated SUBSCRIBE
 			err = fmt.Errorf("malformed packet: %v", p)
@@ -104,8 +107,8 @@ func (c *client) speak() (err error) {
 	return c.broker.server.EstablishConnection("", c)
 }
 
-// explain says why the connection ended, or nothing if that is routine.
-func (c *client) explain(err error) string {
+// describeEnd says why the connection ended, or nothing if that is routine.
+func (c *conn) describeEnd(err error) string {
 	for _, routine := range []error{context.Canceled, io.EOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE, errTakenOver} {
 		if errors.Is(err, routine) {
 			return ""
@@ -120,5 +123,5 @@ func (c *client) explain(err error) string {
 	case timeout:
 		return "silent for longer than its keep-alive"
 	}
-	return excerpt(err.Error())
+	return ingest.Excerpt(err.Error())
 }

@@ -1,4 +1,4 @@
-package ingest
+package broker
 
 import (
 	"crypto/tls"
@@ -10,6 +10,8 @@ import (
 
 	mochi "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/streamgauge/streamgauge/ingest"
 )
 
 // maxKeepalive is the most seconds that mochi can multiply by 1.5 without overflowing.
@@ -18,7 +20,7 @@ const maxKeepalive = math.MaxUint16 / 3 * 2
 // hook makes mochi a broker for ingest only. Each method runs on the connection's own goroutine.
 type hook struct{ mochi.HookBase }
 
-func clientOf(cl *mochi.Client) *client { return cl.Net.Conn.(*client) }
+func connOf(cl *mochi.Client) *conn { return cl.Net.Conn.(*conn) }
 
 func (*hook) ID() string { return "ingest" }
 
@@ -40,11 +42,11 @@ func (*hook) OnPacketRead(_ *mochi.Client, pk packets.Packet) (packets.Packet, e
 }
 
 func (*hook) OnConnectAuthenticate(cl *mochi.Client, pk packets.Packet) bool {
-	c := clientOf(cl)
+	c := connOf(cl)
 	id := cl.ID
 	cl.ID = c.key // sessions and takeovers are ours: mochi's would ignore who the client is
 	if err := c.login(id, &pk); err != nil {
-		c.broker.rejects.connection(c.name, err.Error())
+		c.broker.rejectConnection(c.Name, err.Error())
 		c.reported = true
 		return false
 	}
@@ -52,9 +54,9 @@ func (*hook) OnConnectAuthenticate(cl *mochi.Client, pk packets.Packet) bool {
 }
 
 // login checks who the client is and gives it its session.
-func (c *client) login(id string, pk *packets.Packet) error {
+func (c *conn) login(id string, pk *packets.Packet) error {
 	b := c.broker
-	c.name = fmt.Sprintf("%s (%s)", excerpt(id), c.name)
+	c.Name = fmt.Sprintf("%s (%s)", ingest.Excerpt(id), c.Name)
 	var state tls.ConnectionState
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		state = secure.ConnectionState()
@@ -63,7 +65,7 @@ func (c *client) login(id string, pk *packets.Packet) error {
 	if err != nil {
 		return err
 	}
-	c.device, c.version, c.keepAlive = device, pk.ProtocolVersion, time.Duration(pk.Connect.Keepalive)*time.Second
+	c.Device, c.version, c.keepAlive = device, pk.ProtocolVersion, time.Duration(pk.Connect.Keepalive)*time.Second
 
 	key := sessionKey{clientID: strings.Clone(id)}
 	if device != nil {
@@ -90,17 +92,17 @@ func sessionExpiry(connect *packets.Packet) time.Duration {
 
 func (*hook) OnPacketEncode(cl *mochi.Client, pk packets.Packet) packets.Packet {
 	if pk.FixedHeader.Type == packets.Connack && pk.ReasonCode == packets.CodeSuccess.Code {
-		pk.SessionPresent = clientOf(cl).resumed // [MQTT-3.2.2-3]
+		pk.SessionPresent = connOf(cl).resumed // [MQTT-3.2.2-3]
 	}
 	return pk
 }
 
 // OnACLCheck refuses a subscription. It is asked about nothing else, as messages bypass mochi.
 func (*hook) OnACLCheck(cl *mochi.Client, filter string, _ bool) bool {
-	c := clientOf(cl)
-	c.broker.rejects.add(Reject{
-		Topic: filter, Reason: ReasonSubscription, Client: c.name,
+	c := connOf(cl)
+	c.broker.sink.Reject(ingest.Reject{
+		Topic: filter, Reason: ingest.ReasonSubscription, Client: c.Name,
 		Cause: "the built-in broker only takes samples; results go to NATS",
-	}, 1)
+	})
 	return false
 }

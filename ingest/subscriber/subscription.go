@@ -1,4 +1,4 @@
-package ingest
+package subscriber
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 	"github.com/google/renameio/v2"
@@ -27,9 +26,6 @@ type subscription struct {
 
 func newSubscription(filter, group, file string) (*subscription, error) {
 	if group != "" {
-		if strings.ContainsAny(group, "/+#\x00") {
-			return nil, fmt.Errorf("--mqtt-share %q: a group's name cannot hold /, + or #", group)
-		}
 		filter = "$share/" + group + "/" + filter
 	}
 	s := &subscription{filter: filter, file: file}
@@ -64,17 +60,10 @@ func (s *subscription) save() error {
 // apply subscribes, and only then removes old subscriptions, so that no message falls between them.
 // The warning names a fault that leaves the subscription working.
 func (s *subscription) apply(ctx context.Context, client paho.Client) (warning string, err error) {
-	token := client.Subscribe(s.filter, subscriptionQoS, nil).(*paho.SubscribeToken)
-	if err := await(ctx, token); err != nil {
-		return "", fmt.Errorf("subscribe to %q: %w", s.filter, err)
-	}
-	for _, granted := range token.Result() {
-		if granted > subscriptionQoS {
-			return "", fmt.Errorf("the broker refused the subscription to %q; check its access rules", s.filter)
-		}
-		if granted == 0 {
-			warning = "the broker grants only QoS 0, so it keeps no samples while the gateway is away"
-		}
+	if granted, err := subscribe(ctx, client, s.filter, subscriptionQoS); err != nil {
+		return "", err
+	} else if granted == 0 {
+		warning = "the broker grants only QoS 0, so it keeps no samples while the gateway is away"
 	}
 	if len(s.stale) > 0 {
 		if err := await(ctx, client.Unsubscribe(s.stale...)); err != nil {
@@ -86,4 +75,18 @@ func (s *subscription) apply(ctx context.Context, client paho.Client) (warning s
 		}
 	}
 	return warning, nil
+}
+
+// subscribe returns the QoS that the broker grants. paho takes a refusal for a success.
+func subscribe(ctx context.Context, client paho.Client, filter string, qos byte) (granted byte, err error) {
+	token := client.Subscribe(filter, qos, nil).(*paho.SubscribeToken)
+	if err := await(ctx, token); err != nil {
+		return 0, fmt.Errorf("subscribe to %q: %w", filter, err)
+	}
+	for _, granted = range token.Result() { // paho's key for it lacks any $share/GROUP/
+		if granted > subscriptionQoS {
+			return 0, fmt.Errorf("the broker refused the subscription to %q; check its access rules", filter)
+		}
+	}
+	return granted, nil
 }

@@ -1,10 +1,12 @@
-package ingest
+package broker
 
 import (
 	"errors"
 	"net"
 	"sync"
 	"syscall"
+
+	"github.com/streamgauge/streamgauge/ingest/internal/mqttwire"
 )
 
 // maxUnsent bytes may wait for a client beyond what the kernel holds. That is an acknowledgement
@@ -19,13 +21,13 @@ type socket struct {
 	*net.TCPConn
 	// fail is called, and must close the socket, when too much is waiting.
 	fail  func(error)
-	pacer pacer
+	pacer mqttwire.Pacer
 
 	mu     sync.Mutex
 	unsent []byte
 }
 
-func (s *socket) Read(p []byte) (int, error) { return s.pacer.read(s.TCPConn, p) }
+func (s *socket) Read(p []byte) (int, error) { return s.pacer.Read(s.TCPConn, p) }
 
 func (s *socket) Write(p []byte) (int, error) {
 	s.mu.Lock()

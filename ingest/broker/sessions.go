@@ -1,9 +1,11 @@
-package ingest
+package broker
 
 import (
 	"container/list"
 	"sync"
 	"time"
+
+	"github.com/streamgauge/streamgauge/ingest/internal/mqttwire"
 )
 
 // idleSessionBytes bounds the sessions kept for absent clients: about 30,000. The oldest go first.
@@ -15,16 +17,16 @@ type sessionKey struct{ identity, clientID string }
 // session is what outlives a connection. With no subscriptions, that is only its QoS 2 receipts.
 type session struct {
 	key      sessionKey
-	receipts receipts // used only by the goroutine of client
+	receipts mqttwire.Receipts // used only by the goroutine of client
 	expiry   time.Duration
 
-	client *client // nil while idle
+	client *conn // nil while idle
 	left   time.Time
 	place  *list.Element // in sessions.idle
 }
 
 func (s *session) bytes() int {
-	return 256 + len(s.key.identity) + len(s.key.clientID) + 32*len(s.receipts.held)
+	return 256 + len(s.key.identity) + len(s.key.clientID) + 32*s.receipts.Len()
 }
 
 type sessions struct {
@@ -36,7 +38,7 @@ type sessions struct {
 
 // join gives c the session with that key, and reports whether it existed. An earlier connection is
 // dropped [MQTT-3.1.4-3] and waited for, so that the receipts are complete when c reads them.
-func (t *sessions) join(key sessionKey, c *client, clean bool, expiry time.Duration) (s *session, resumed bool) {
+func (t *sessions) join(key sessionKey, c *conn, clean bool, expiry time.Duration) (s *session, resumed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for s = t.byKey[key]; s != nil && s.client != nil; s = t.byKey[key] {
@@ -83,10 +85,10 @@ func (t *sessions) forget(s *session) {
 }
 
 // clients returns those that are logged in.
-func (t *sessions) clients() []*client {
+func (t *sessions) clients() []*conn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var clients []*client
+	var clients []*conn
 	for _, s := range t.byKey {
 		if s.client != nil {
 			clients = append(clients, s.client)

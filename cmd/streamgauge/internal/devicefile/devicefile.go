@@ -1,4 +1,5 @@
-package credentials
+// Package devicefile reads and edits the credentials file. It has one JSON object a line, and may have blank lines.
+package devicefile
 
 import (
 	"bytes"
@@ -14,15 +15,17 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // Read returns the file's devices by name.
-func Read(path string) (map[string]Device, error) {
+func Read(path string) (map[string]credentials.Device, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	devices := map[string]Device{}
+	devices := map[string]credentials.Device{}
 	for i, line := range bytes.Split(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\n")) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
@@ -39,7 +42,7 @@ func Read(path string) (map[string]Device, error) {
 	return devices, nil
 }
 
-func parse(line []byte) (d Device, err error) {
+func parse(line []byte) (d credentials.Device, err error) {
 	if !json.Valid(line) {
 		return d, errors.New("not a JSON object, as `streamgauge device add` writes")
 	}
@@ -48,13 +51,13 @@ func parse(line []byte) (d Device, err error) {
 	if err := decoder.Decode(&d); err != nil {
 		return d, err
 	}
-	err = d.normalize()
+	err = d.Normalize()
 	return d, err
 }
 
 // Edit lets change alter the devices, then replaces the file in one step, or creates it. Edits
 // take turns, also across processes. If change fails, the file stays as it was.
-func Edit(path string, change func(devices map[string]Device) error) error {
+func Edit(path string, change func(devices map[string]credentials.Device) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // replace the file, not a link to it
 	}
@@ -67,7 +70,7 @@ func Edit(path string, change func(devices map[string]Device) error) error {
 
 	devices, err := Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		devices = map[string]Device{}
+		devices = map[string]credentials.Device{}
 	} else if err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func Edit(path string, change func(devices map[string]Device) error) error {
 	encoder := json.NewEncoder(&text)
 	for _, name := range slices.Sorted(maps.Keys(devices)) {
 		d := devices[name]
-		if err := d.normalize(); err != nil {
+		if err := d.Normalize(); err != nil {
 			return err
 		}
 		if err := encoder.Encode(d); err != nil {

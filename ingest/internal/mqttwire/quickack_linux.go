@@ -1,17 +1,17 @@
-package ingest
+package mqttwire
 
 import (
 	"net"
 	"syscall"
 )
 
-// sendTCPAck sends now the TCP acknowledgement that the kernel is delaying. A sender that uses
+// QuickAck sends now the TCP acknowledgement that the kernel is delaying. A sender that uses
 // Nagle's algorithm, as Mosquitto does by default, sends no further small packet until it has it.
 // It only saves time, so errors are ignored.
-func sendTCPAck(conn net.Conn) {
+func QuickAck(conn net.Conn) {
 	switch c := conn.(type) {
 	case interface{ NetConn() net.Conn }: // TLS or WebSocket
-		sendTCPAck(c.NetConn())
+		QuickAck(c.NetConn())
 	case *net.TCPConn:
 		// An even value leaves later ones delayed, so messages go on arriving in cheap batches.
 		const once = 2

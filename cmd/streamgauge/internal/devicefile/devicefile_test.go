@@ -1,4 +1,4 @@
-package credentials_test
+package devicefile_test
 
 import (
 	"fmt"
@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/devicefile"
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 func add(path, name string) error {
-	return credentials.Edit(path, func(devices map[string]credentials.Device) error {
+	return devicefile.Edit(path, func(devices map[string]credentials.Device) error {
 		devices[name] = credentials.Device{Name: name}
 		return nil
 	})
@@ -28,7 +29,7 @@ func TestEditsAtOnceLoseNothing(t *testing.T) {
 		editors.Go(func() error { return add(path, fmt.Sprint("cam", i)) })
 	}
 	require.NoError(t, editors.Wait())
-	devices, err := credentials.Read(path)
+	devices, err := devicefile.Read(path)
 	require.NoError(t, err)
 	require.Len(t, devices, 20)
 }
@@ -54,7 +55,7 @@ func TestNewFileIsPrivateAndAnOldOneKeepsModeOwnerAndLinks(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, os.FileMode(0o660), info.Mode())
 	require.EqualValues(t, owner, info.Sys().(*syscall.Stat_t).Uid)
-	devices, err := credentials.Read(path)
+	devices, err := devicefile.Read(path)
 	require.NoError(t, err)
 	require.Len(t, devices, 2)
 }
@@ -64,7 +65,7 @@ func TestReadTakesAnEditedFileAndNamesABadLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "devices")
 	const good = "\uFEFF{\"name\":\"nvr\",\"grants\":[\"c\",\"a\",\"b\"]}\r\n\r\n"
 	require.NoError(t, os.WriteFile(path, []byte(good), 0o600))
-	devices, err := credentials.Read(path)
+	devices, err := devicefile.Read(path)
 	require.NoError(t, err)
 	nvr := devices["nvr"]
 	for deviceNum, want := range map[string]bool{"nvr": true, "a": true, "b": true, "c": true, "A": false, "": false} {
@@ -80,7 +81,7 @@ func TestReadTakesAnEditedFileAndNamesABadLine(t *testing.T) {
 		`{"name":"nvr"}`:                    "twice",
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(good+line), 0o600))
-		_, err := credentials.Read(path)
+		_, err := devicefile.Read(path)
 		require.ErrorContains(t, err, "line 3")
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")

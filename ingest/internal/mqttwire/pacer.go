@@ -1,0 +1,64 @@
+package mqttwire
+
+import (
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/streamgauge/streamgauge/ingest"
+)
+
+// Pacer saves waking the process for each message, which costs more than storing it. While it is
+// on, a connection that has been read dry is not read again until the next tick.
+type Pacer struct {
+	On *atomic.Bool
+	// QuickAck has the sender part with what Nagle's algorithm holds back, in time for the tick.
+	QuickAck bool
+	drained  bool
+	// lowWaterRaised is set while the kernel does not report arrivals, which would wake a thread for nothing.
+	lowWaterRaised bool
+}
+
+// Read reads from the connection that this pacer belongs to.
+func (p *Pacer) Read(tcp *net.TCPConn, into []byte) (int, error) {
+	paced := p.drained && p.On.Load()
+	if paced {
+		tick := time.Now().Add(ingest.UntilTick(time.Now()))
+		if p.QuickAck {
+			time.Sleep(time.Until(tick) - ingest.ReadTick/5)
+			QuickAck(tcp)
+		}
+		time.Sleep(time.Until(tick))
+	}
+	var n int
+	var err error
+	if paced || p.lowWaterRaised {
+		n = p.readNow(tcp, into)
+	}
+	if n == 0 {
+		n, err = tcp.Read(into)
+	}
+	p.drained = n < len(into)
+	return n, err
+}
+
+// readNow takes what has come. It raises a busy connection's low-water mark, and lowers that of one that must be waited for.
+// Errors are left for the ordinary read that follows.
+func (p *Pacer) readNow(tcp *net.TCPConn, into []byte) (n int) {
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(fd uintptr) {
+		n, _ = syscall.Read(int(fd), into)
+		if n = max(n, 0); p.lowWaterRaised != (n > 0) {
+			lowWater := 1
+			if p.lowWaterRaised = n > 0; p.lowWaterRaised {
+				lowWater = 64 << 10
+			}
+			_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, lowWater)
+		}
+	})
+	return n
+}

@@ -1,0 +1,110 @@
+package subscriber
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	paho "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/streamgauge/streamgauge/ingest/endpoint"
+)
+
+// Trial tries a broker by the subscriber's own way in. It needs a client id of its own, and joins no
+// share group, so that it takes nothing from a running gateway.
+type Trial struct {
+	Endpoint endpoint.Endpoint
+	ClientID string
+}
+
+const (
+	// TrialTopic starts the topic that QueueLength publishes on.
+	TrialTopic = "streamgauge-check/"
+	// TrialMessages is twice what Mosquitto and EMQX keep by default.
+	TrialMessages = 2000
+)
+
+func (t Trial) connect(ctx context.Context, clean bool, receive paho.MessageHandler) (paho.Client, error) {
+	c, options, err := dial(ctx, t.Endpoint, t.ClientID, new(atomic.Bool))
+	if err == nil {
+		client := paho.NewClient(options.SetCleanSession(clean).SetDefaultPublishHandler(receive))
+		if _, err = c.logIn(ctx, client); err == nil {
+			return client, nil
+		}
+		c.Close()
+	}
+	return nil, fmt.Errorf("cannot connect to %s: %w", t.Endpoint, err)
+}
+
+// Subscribe returns the QoS that the broker grants for a filter.
+func (t Trial) Subscribe(ctx context.Context, filter string) (granted byte, err error) {
+	client, err := t.connect(ctx, true, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer client.Disconnect(100)
+	return subscribe(ctx, client, filter, 1)
+}
+
+// QueueLength returns how many of TrialMessages the broker keeps for a session that is away.
+// MQTT has no way to ask for the limit.
+func (t Trial) QueueLength(ctx context.Context) (kept int, err error) {
+	topic := TrialTopic + t.ClientID
+	absent, err := t.connect(ctx, false, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer func() {
+		// A clean connection under the same id removes the session.
+		if client, err := t.connect(context.WithoutCancel(ctx), true, nil); err == nil {
+			client.Disconnect(100)
+		}
+	}()
+	_, err = subscribe(ctx, absent, topic, 1)
+	if absent.Disconnect(100); err != nil {
+		return 0, err
+	}
+	if err := t.fill(ctx, topic); err != nil {
+		return 0, err
+	}
+
+	arrived := make(chan struct{}, TrialMessages)
+	back, err := t.connect(ctx, false, func(paho.Client, paho.Message) { arrived <- struct{}{} })
+	if err != nil {
+		return 0, err
+	}
+	defer back.Disconnect(100)
+	for ; kept < TrialMessages; kept++ {
+		select {
+		case <-arrived:
+		case <-time.After(2 * time.Second):
+			return kept, nil
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	return kept, nil
+}
+
+func (t Trial) fill(ctx context.Context, topic string) error {
+	t.ClientID += "p"
+	client, err := t.connect(ctx, true, nil)
+	if err != nil {
+		return err
+	}
+	defer client.Disconnect(100)
+	// Brokers drop a publisher that has too many messages in flight. Waiting for all of those at
+	// once would cost a delayed TCP acknowledgement each time.
+	const inFlight = 20
+	var tokens []paho.Token
+	for i := range TrialMessages {
+		for len(tokens) < min(i+inFlight, TrialMessages) {
+			tokens = append(tokens, client.Publish(topic, 1, false, "trial"))
+		}
+		if err := await(ctx, tokens[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
