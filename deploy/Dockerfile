@@ -7,7 +7,7 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION=devel
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /streamgauge \
-    -ldflags "-s -w -X github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cli.release=$VERSION" ./cmd/streamgauge
+    -ldflags "-s -w -X github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/version.release=$VERSION" ./cmd/streamgauge
 
 FROM debian:bookworm-slim
 # The gateway runs redis-server as its child. curl is for the health check.

@@ -11,8 +11,8 @@ import (
 //go:embed nats-stream.json
 var streamJSON []byte
 
-// Stream returns the stream in nats-stream.json, over other subjects if any are given.
-func Stream(subjects ...string) jetstream.StreamConfig {
+// JetStream returns the JetStream stream in nats-stream.json, over other subjects if any are given.
+func JetStream(subjects ...string) jetstream.StreamConfig {
 	var config jetstream.StreamConfig
 	if err := json.Unmarshal(streamJSON, &config); err != nil {
 		panic(err)

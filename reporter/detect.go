@@ -62,13 +62,10 @@ func (u *uplink) resolve(ctx context.Context, conn *nats.Conn) (mode Mode, unsur
 		return u.setMode(JetStream), false, nil
 	}
 
-	lookup, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	_, err = FindStream(lookup, conn, u.subject)
-	switch {
+	switch _, err = FindJetStream(ctx, conn, u.subject, timeout); {
 	case err == nil:
 		return u.stepUp(ctx), false, nil
-	case errors.Is(err, ErrNoStream):
+	case errors.Is(err, ErrNoJetStream):
 		d.lookAgainIn(5 * time.Second)
 		return u.setMode(Core), false, nil
 	case errors.Is(err, context.DeadlineExceeded):
@@ -96,11 +93,13 @@ func (u *uplink) setMode(mode Mode) Mode {
 	return u.mode
 }
 
-// ErrNoStream means that the server has no JetStream, or no stream that covers the subject.
-var ErrNoStream = errors.New("no stream covers the subject")
+// ErrNoJetStream means that the server has no JetStream, or no stream that covers a subject.
+var ErrNoJetStream = errors.New("no JetStream stream covers")
 
-// FindStream returns the name of the stream that covers a subject.
-func FindStream(ctx context.Context, conn *nats.Conn, subject string) (string, error) {
+// FindJetStream returns the name of the JetStream stream that covers a subject.
+func FindJetStream(ctx context.Context, conn *nats.Conn, subject string, timeout time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return "", err
@@ -108,7 +107,7 @@ func FindStream(ctx context.Context, conn *nats.Conn, subject string) (string, e
 	name, err := js.StreamNameBySubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) ||
 		errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return "", ErrNoStream
+		return "", fmt.Errorf("%w %s", ErrNoJetStream, subject)
 	}
 	return name, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/faulty"
 	"github.com/streamgauge/streamgauge/window"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
@@ -37,7 +38,7 @@ type site struct {
 	t      *testing.T
 	rdb    *redis.Client
 	nats   *testenv.NATS
-	link   *testenv.Link
+	link   *faulty.Link
 	centre *nats.Conn
 	stop   func()
 	made   int

@@ -24,6 +24,10 @@ const QueueName = "results"
 // QueuePrefix starts the keys of a namespace's delay queues.
 func QueuePrefix(namespace string) string { return window.Prefix(namespace) + "delay:" }
 
+// QueuedResultBytes is the Redis memory that a result takes in that queue, with a 20-digit
+// deviceNum and no extra fields. A test measures it.
+const QueuedResultBytes = 800
+
 // pollInterval is how soon work left by another gateway is found.
 const pollInterval = time.Second
 

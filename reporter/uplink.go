@@ -36,7 +36,7 @@ type uplink struct {
 
 func newUplink(rdb redis.UniversalClient, cfg Config, subject string, mode Mode) *uplink {
 	u := &uplink{subject: subject, options: cfg.NATS, log: cfg.Log, mode: mode, limit: firstBatch, down: errNotYet}
-	u.detector = detector{rdb: rdb, key: StreamsKey(cfg.Namespace), auto: mode == Auto}
+	u.detector = detector{rdb: rdb, key: JetStreamKey(cfg.Namespace), auto: mode == Auto}
 
 	o := &u.options
 	o.AllowReconnect, o.MaxReconnect, o.RetryOnFailedConnect, o.IgnoreAuthErrorAbort = true, -1, true, true
@@ -48,8 +48,8 @@ func newUplink(rdb redis.UniversalClient, cfg Config, subject string, mode Mode)
 	return u
 }
 
-// StreamsKey names the set of subjects that a stream has been seen to cover.
-func StreamsKey(namespace string) string { return window.Prefix(namespace) + "jetstream" }
+// JetStreamKey names the set of subjects that a stream has been seen to cover.
+func JetStreamKey(namespace string) string { return window.Prefix(namespace) + "jetstream" }
 
 // stayConnected keeps a connection until ctx ends. The library reconnects by itself, but gives up
 // for good on an error from the server that it does not know.

@@ -196,7 +196,7 @@ func (up *upload) read(ctx context.Context, reply *nats.Msg) bool {
 	before := up.pending
 	switch status := reply.Header.Get("Status"); {
 	case status == "503" && up.mode == JetStream:
-		up.settle(i, fmt.Errorf("no stream covers %s; `streamgauge check --create-stream` makes one", up.subject))
+		up.settle(i, fmt.Errorf("%w %s", ErrNoJetStream, up.subject))
 	case status == "503":
 		up.settle(i, fmt.Errorf("nobody is subscribed to %s", up.subject))
 	case status != "":

@@ -31,9 +31,9 @@ func NewCA(t TB) *CA {
 	ca := &CA{key: newKey(t), cert: template("streamgauge test CA")}
 	ca.cert.IsCA, ca.cert.BasicConstraintsValid, ca.cert.KeyUsage = true, true, x509.KeyUsageCertSign
 	der, err := x509.CreateCertificate(rand.Reader, ca.cert, ca.cert, &ca.key.PublicKey, ca.key)
-	must(t, err)
+	Must(t, err)
 	ca.cert, err = x509.ParseCertificate(der)
-	must(t, err)
+	Must(t, err)
 	ca.File = writePEM(t, "CERTIFICATE", der)
 	return ca
 }
@@ -46,9 +46,9 @@ func (ca *CA) Issue(t TB, commonName string) Cert {
 	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	cert.DNSNames, cert.IPAddresses = []string{"localhost"}, []net.IP{net.IPv4(127, 0, 0, 1)}
 	der, err := x509.CreateCertificate(rand.Reader, cert, ca.cert, &key.PublicKey, ca.key)
-	must(t, err)
+	Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	Must(t, err)
 	return Cert{CertFile: writePEM(t, "CERTIFICATE", der), KeyFile: writePEM(t, "PRIVATE KEY", keyDER)}
 }
 
@@ -62,12 +62,12 @@ func template(commonName string) *x509.Certificate {
 
 func newKey(t TB) *ecdsa.PrivateKey {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	Must(t, err)
 	return key
 }
 
 func writePEM(t TB, kind string, der []byte) string {
 	file := filepath.Join(t.TempDir(), "file.pem")
-	must(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+	Must(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 	return file
 }

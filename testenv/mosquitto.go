@@ -22,14 +22,14 @@ func StartMosquitto(t TB, conf ...string) *Mosquitto {
 	m := &Mosquitto{Addr: FreeAddr(t), Dir: t.TempDir()}
 	// Started as root, Mosquitto would change to a user that cannot read the test's files.
 	me, err := user.Current()
-	must(t, err)
+	Must(t, err)
 	text := "user " + me.Username + "\npersistence_location " + m.Dir + "/\n" +
 		"listener " + Port(m.Addr) + " 127.0.0.1\n" + strings.Join(conf, "\n") + "\n"
 	if !strings.Contains(text, "\nallow_anonymous") {
 		text += "allow_anonymous true\n"
 	}
 	file := filepath.Join(m.Dir, "mosquitto.conf")
-	must(t, os.WriteFile(file, []byte(text), 0o600))
+	Must(t, os.WriteFile(file, []byte(text), 0o600))
 	m.Process = NewProcess(t, func() bool { return accepts(m.Addr) }, Program(t, "mosquitto"), "-c", file)
 	m.Start()
 	return m

@@ -43,23 +43,23 @@ func (n *NATS) Start() {
 	n.t.Helper()
 	var err error
 	n.server, err = server.NewServer(n.serverOptions())
-	must(n.t, err)
+	Must(n.t, err)
 	n.server.Start()
 	if !n.server.ReadyForConnections(Patience) {
-		must(n.t, errors.New("the embedded NATS server did not start"))
+		Must(n.t, errors.New("the embedded NATS server did not start"))
 	}
 }
 
 // Reload applies Options to the running server.
 func (n *NATS) Reload() {
 	n.t.Helper()
-	must(n.t, n.server.ReloadOptions(n.serverOptions()))
+	Must(n.t, n.server.ReloadOptions(n.serverOptions()))
 }
 
 func (n *NATS) serverOptions() *server.Options {
 	options := &server.Options{JetStream: n.Options.JetStream}
 	if n.Options.ConfigFile != "" {
-		must(n.t, options.ProcessConfigFile(n.Options.ConfigFile))
+		Must(n.t, options.ProcessConfigFile(n.Options.ConfigFile))
 	}
 	options.Host, options.Port = "127.0.0.1", int(netip.MustParseAddrPort(n.Addr).Port())
 	options.StoreDir, options.NoLog, options.NoSigs = n.dir, true, true
@@ -86,7 +86,7 @@ func (n *NATS) Connect(t TB, options ...nats.Option) *nats.Conn {
 	t.Helper()
 	defaults := []nats.Option{nats.MaxReconnects(-1), nats.ReconnectWait(20 * time.Millisecond), nats.Timeout(Patience)}
 	conn, err := nats.Connect(n.URL(), append(defaults, options...)...)
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(conn.Close)
 	return conn
 }

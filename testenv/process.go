@@ -47,13 +47,13 @@ func (p *Process) Start() {
 func (p *Process) Launch() {
 	p.t.Helper()
 	log, err := os.OpenFile(p.logFile, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	must(p.t, err)
+	Must(p.t, err)
 	defer log.Close()
 	cmd, exited := exec.Command(p.path, p.Args...), make(chan struct{})
 	cmd.Env = append(os.Environ(), p.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = dieWithParent()
-	must(p.t, cmd.Start())
+	Must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
 	go func() {
 		_ = cmd.Wait() // ExitCode reports the outcome.
@@ -116,6 +116,6 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Output is all that the program has printed, over all its starts.
 func (p *Process) Output() string {
 	output, err := os.ReadFile(p.logFile)
-	must(p.t, err)
+	Must(p.t, err)
 	return string(output)
 }

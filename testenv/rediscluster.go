@@ -30,7 +30,7 @@ func StartRedisSentinel(t TB) *RedisGroup {
 	file := filepath.Join(t.TempDir(), "sentinel.conf")
 	conf := fmt.Sprintf("sentinel monitor edge 127.0.0.1 %s 1\n"+
 		"sentinel down-after-milliseconds edge 2000\nsentinel failover-timeout edge 3000\n", Port(master.Addr))
-	must(t, os.WriteFile(file, []byte(conf), 0o600))
+	Must(t, os.WriteFile(file, []byte(conf), 0o600))
 	sentinel := StartRedisWithConfig(t, file, "--sentinel")
 	watcher := redis.NewSentinelClient(&redis.Options{Addr: sentinel.Addr})
 	defer watcher.Close()
@@ -54,14 +54,14 @@ func StartRedisCluster(t TB, key string) *RedisGroup {
 			"--cluster-node-timeout", "2000", "--repl-diskless-sync-delay", "0")
 		client := node.Client(t)
 		g.Nodes, clients = append(g.Nodes, node), append(clients, client)
-		must(t, client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
+		Must(t, client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
 		if i < 3 {
-			must(t, client.ClusterAddSlotsRange(ctx, i*16384/3, (i+1)*16384/3-1).Err())
+			Must(t, client.ClusterAddSlotsRange(ctx, i*16384/3, (i+1)*16384/3-1).Err())
 		}
 		if i == 0 {
 			firstBus = bus
 		} else {
-			must(t, client.Do(ctx, "cluster", "meet", "127.0.0.1", Port(g.Nodes[0].Addr), firstBus).Err())
+			Must(t, client.Do(ctx, "cluster", "meet", "127.0.0.1", Port(g.Nodes[0].Addr), firstBus).Err())
 		}
 	}
 	for _, client := range clients {
@@ -70,7 +70,7 @@ func StartRedisCluster(t TB, key string) *RedisGroup {
 		})
 	}
 	holder := g.Master(key).Client(t).ClusterMyID(ctx).Val()
-	must(t, clients[3].ClusterReplicate(ctx, holder).Err())
+	Must(t, clients[3].ClusterReplicate(ctx, holder).Err())
 	awaitReplication(t, g.Nodes[3])
 	for _, client := range clients {
 		Eventually(t, "every node knows the replica", func() bool {

@@ -43,7 +43,7 @@ func (s *scope) Cleanup(f func()) { s.cleanups = append(s.cleanups, f) }
 
 func (s *scope) TempDir() string {
 	dir, err := os.MkdirTemp("", "streamgauge")
-	must(s, err)
+	Must(s, err)
 	s.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
 }

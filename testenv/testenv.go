@@ -1,4 +1,4 @@
-// Package testenv runs real servers on loopback for tests, the demo, the fault run and the benchmark.
+// Package testenv runs real servers on loopback for tests, the fault run and the benchmark.
 // Each can stop and come back on the same address. It does not import testing.
 package testenv
 
@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"sync"
 	"time"
+
+	"github.com/streamgauge/streamgauge/testenv/faulty"
 )
 
 // TB is the part of testing.TB that this package needs.
@@ -59,7 +61,7 @@ var reservations struct {
 func FreeAddr(t TB) string {
 	t.Helper()
 	addr, err := reserveAddr()
-	must(t, err)
+	Must(t, err)
 	return addr
 }
 
@@ -84,6 +86,14 @@ func reserveAddr() (string, error) {
 	return "", errors.New("no free port on loopback")
 }
 
+// StartLink starts a link to a host:port address, which ends with the test.
+func StartLink(t TB, target string) *faulty.Link {
+	link, err := faulty.NewLink(target)
+	Must(t, err)
+	t.Cleanup(link.Close)
+	return link
+}
+
 // Port returns the port of a host:port address.
 func Port(addr string) string {
 	_, port, _ := net.SplitHostPort(addr)
@@ -99,7 +109,8 @@ func accepts(addr string) bool {
 	return true
 }
 
-func must(t TB, err error) {
+// Must fails t with err, unless that is nil.
+func Must(t TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)

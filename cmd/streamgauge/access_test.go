@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/testenv"
 )
 
@@ -22,7 +22,7 @@ func TestNetworkListenerNeedsAGuardOrARequest(t *testing.T) {
 	g := startGateway(t, "--mqtt-listen", "0.0.0.0:"+testenv.Port(addr), "--mqtt-allow-anonymous")
 	publish(t, addr, "quality/cam1/1", sample(1, 0), "-V", "5", "-q", "2")
 	publish(t, addr, "status/cam1", sample(1, 0))
-	g.awaitSamples(web.SampleCounts{Stored: 1, Rejected: 1})
+	g.awaitSamples(health.SampleCounts{Stored: 1, Rejected: 1})
 	g.awaitReject("wrong_topic", "")
 
 	connect(t, addr, "", "").Subscribe("quality/#", 1, nil)
@@ -51,7 +51,7 @@ func TestPasswordsGrantsAndReload(t *testing.T) {
 	publish(t, g.MQTTAddr, "quality/cam1/1", sample(1, 0), as("nvr", "-i", "device", "-q", "2")...)
 	await(t, cam1.Publish("quality/cam1/1", 1, false, sample(1, 1)))
 	await(t, cam1.Publish("quality", 1, false, `{"deviceNum":"cam2","channelNum":1,"lostRate":1}`))
-	g.awaitSamples(web.SampleCounts{Stored: 2, Rejected: 2})
+	g.awaitSamples(health.SampleCounts{Stored: 2, Rejected: 2})
 	require.EqualValues(t, 2, g.rejects().Counts["forbidden"])
 
 	device("remove", "cam1")
@@ -65,7 +65,7 @@ func TestPasswordsGrantsAndReload(t *testing.T) {
 	g.Signal(syscall.SIGHUP)
 	awaitOutput(t, g, "the old ones stay in force")
 	publish(t, g.MQTTAddr, "quality/nvr/1", sample(1, 0), as("nvr")...)
-	g.awaitSamples(web.SampleCounts{Stored: 4, Rejected: 2})
+	g.awaitSamples(health.SampleCounts{Stored: 4, Rejected: 2})
 	g.requireNoSecret(secret, generated)
 }
 
@@ -87,6 +87,6 @@ func TestClientCertificates(t *testing.T) {
 
 	publish(t, addr, "quality/cam1/1", sample(1, 0), with(cam1)...)
 	publish(t, addr, "quality/cam2/1", sample(1, 0), with(cam1)...)
-	g.awaitSamples(web.SampleCounts{Stored: 1, Rejected: 1})
+	g.awaitSamples(health.SampleCounts{Stored: 1, Rejected: 1})
 	g.awaitReject("forbidden", "cam2")
 }

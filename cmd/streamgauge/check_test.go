@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -23,7 +24,7 @@ func TestCheckPassesTheDeployedSettingsAndMakesTheStream(t *testing.T) {
 	require.NotRegexp(t, "created|warn  redis|warn  nats", out)
 	stream, err := rig.JetStream(t, server.Connect(t)).Stream(t.Context(), "QUALITY")
 	require.NoError(t, err)
-	require.Equal(t, rig.Stream(t).Subjects, stream.CachedInfo().Config.Subjects)
+	require.Equal(t, deploy.JetStream().Subjects, stream.CachedInfo().Config.Subjects)
 	require.Zero(t, stream.CachedInfo().State.Msgs)
 }
 

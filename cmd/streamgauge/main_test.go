@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
@@ -142,12 +142,12 @@ func fetch[T any](g gateway, path string) (v T) {
 	return v
 }
 
-func (g gateway) status() web.Status      { return fetch[web.Status](g, "/api/status") }
+func (g gateway) status() health.Status   { return fetch[health.Status](g, "/api/status") }
 func (g gateway) rejects() ingest.Rejects { return fetch[ingest.Rejects](g, "/api/rejects") }
 
-func (g gateway) awaitSamples(want web.SampleCounts) {
+func (g gateway) awaitSamples(want health.SampleCounts) {
 	g.t.Helper()
-	total := func(c web.SampleCounts) uint64 { return c.Stored + c.Duplicate + c.Unmeasured + c.Rejected }
+	total := func(c health.SampleCounts) uint64 { return c.Stored + c.Duplicate + c.Unmeasured + c.Rejected }
 	testenv.Eventually(g.t, fmt.Sprintf("the samples are %+v", want), func() bool { return total(g.status().Samples) >= total(want) })
 	require.Equal(g.t, want, g.status().Samples)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -47,7 +48,7 @@ func TestMakeFormat1Fixture(t *testing.T) {
 	_, saved, _ := strings.Cut(tail.Output(), "\n") // The first line is from standard error.
 	require.NoError(t, os.WriteFile(format1+"tail.jsonl", []byte(saved), 0o644))
 
-	tight := rig.Stream(t)
+	tight := deploy.JetStream()
 	tight.MaxMsgSize = 100
 	_, err := js.UpdateStream(ctx, tight)
 	require.NoError(t, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -142,7 +143,7 @@ func TestWhatTheReleaseOfFormat1StoredOpensWhole(t *testing.T) {
 	stored.restore(t, g.DataDir)
 	g.Start()
 	testenv.Eventually(t, "it remembers that only a stream confirms", func() bool { return g.status().Delivery == "jetstream" })
-	stream, err := rig.JetStream(t, server.Connect(t)).CreateStream(t.Context(), rig.Stream(t))
+	stream, err := rig.JetStream(t, server.Connect(t)).CreateStream(t.Context(), deploy.JetStream())
 	require.NoError(t, err)
 	await := func(subject string, n int) (bodies []string) {
 		testenv.Eventually(t, fmt.Sprint(n, " messages are on ", subject), func() bool {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -66,7 +66,7 @@ func TestEveryCaseGivesItsResults(t *testing.T) {
 				assert.True(t, want.WindowStart == 0 || len(results) == 1, each.Name)
 			}
 		}
-		g.awaitSamples(web.SampleCounts{Stored: uint64(samples), Duplicate: 1, Unmeasured: 4, Rejected: 7})
+		g.awaitSamples(health.SampleCounts{Stored: uint64(samples), Duplicate: 1, Unmeasured: 4, Rejected: 7})
 	})
 }
 
@@ -86,13 +86,13 @@ func TestRestartsAndANewTopicCountNothingAgain(t *testing.T) {
 	broker := rig.StartMosquitto(t)
 	g := startGateway(t, "--mqtt-url", broker.URL())
 	publish(t, broker.Addr, "quality/cam1/1", `{"lostRate":1}`, "--retain")
-	g.awaitSamples(web.SampleCounts{Stored: 1})
+	g.awaitSamples(health.SampleCounts{Stored: 1})
 
 	// What comes meanwhile shows that the session is the same: its id is kept in the data folder.
 	g.Stop()
 	publish(t, broker.Addr, "quality/cam2/1", `{"lostRate":1}`)
 	g.Start()
-	g.awaitSamples(web.SampleCounts{Stored: 1, Rejected: 1})
+	g.awaitSamples(health.SampleCounts{Stored: 1, Rejected: 1})
 	g.awaitReject("retained", "")
 
 	g.Stop()
@@ -100,7 +100,7 @@ func TestRestartsAndANewTopicCountNothingAgain(t *testing.T) {
 	g.Start()
 	publish(t, broker.Addr, "quality/cam3/1", `{"lostRate":1}`)
 	publish(t, broker.Addr, "video/cam3/1", `{"lostRate":1}`)
-	g.awaitSamples(web.SampleCounts{Stored: 1})
+	g.awaitSamples(health.SampleCounts{Stored: 1})
 }
 
 func TestCheckSampleShowsHowAPayloadIsRead(t *testing.T) {
@@ -132,7 +132,7 @@ func TestFloodOfBadMessagesCostsNothing(t *testing.T) {
 			pub := exec.CommandContext(t.Context(), testenv.Program(t, "mosquitto_pub"), "-h", "127.0.0.1", "-p", testenv.Port(broker), "-q", "1", "-t", "quality", "-l")
 			pub.Stdin = &lines
 			require.NoError(t, pub.Run())
-			g.awaitSamples(web.SampleCounts{Stored: uint64(to / badPerGood), Rejected: uint64(to)})
+			g.awaitSamples(health.SampleCounts{Stored: uint64(to / badPerGood), Rejected: uint64(to)})
 			return g.Metric("go_memstats_next_gc_bytes") // follows the live heap, and not the garbage
 		}
 		early, late := flood(0, bad/6), flood(bad/6, bad)

@@ -29,7 +29,7 @@ func TestWrongSettingsAreNamedWithTheirValues(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{"--mqtt-listen", "1883"}, {"--http-listen", "nowhere"}, {"--nats-url", "http://" + nobody}, {"--data-dir", writeFile(t, "")},
-		{"--config", absent}, {"--mqtt-listen", testenv.StartBroker(t).Addr},
+		{"--config", absent}, {"--mqtt-listen", testenv.StartMosquitto(t).Addr},
 	} {
 		streamgauge(t, "run", c[0], c[1]).failedWith(t, c[0], c[1])
 	}

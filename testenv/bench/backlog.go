@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/rig"
@@ -34,8 +35,8 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 		ctx := context.Background()
 		redis, nats := startRedis(t, "everysec"), testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
 		js := rig.JetStream(t, nats.Connect(t))
-		stream, err := js.CreateStream(ctx, rig.Stream(t))
-		must(t, err)
+		stream, err := js.CreateStream(ctx, deploy.JetStream())
+		testenv.Must(t, err)
 		uplink := testenv.StartLink(t, nats.Addr)
 		uplink.SetDelay(roundTrip / 2)
 		uplink.Cut()
@@ -53,7 +54,7 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 
 		stored := func() int64 {
 			info, err := stream.Info(ctx)
-			must(t, err)
+			testenv.Must(t, err)
 			return int64(info.State.Msgs)
 		}
 		meters := []meter{newMeter(t, gateway.Process), newMeter(t, redis.Process)}
@@ -65,9 +66,9 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 		d.usage = meters[0].per(results)
 		d.cpu += meters[1].per(results).cpu
 
-		reader := rig.StreamReader{JS: js, Name: rig.Stream(t).Name, Centre: new(fleet.Centre)}
-		must(t, reader.CatchUp())
-		must(t, f.Check(reader.Centre).Err())
+		reader := rig.JetStreamReader{JS: js, Name: deploy.JetStream().Name, Centre: new(fleet.Centre)}
+		testenv.Must(t, reader.CatchUp())
+		testenv.Must(t, f.Check(reader.Centre).Err())
 	})
 	return d
 }
@@ -111,7 +112,7 @@ func (b *bench) upload(t testenv.TB, samples int) (cpu float64) {
 		background(t, f)()
 		await(t, "the backlog is reported", func() bool { return centre.Counted() >= f.Acknowledged() })
 		cpu = meters[0].per(f.Acknowledged()).cpu + meters[1].per(f.Acknowledged()).cpu
-		must(t, f.Check(centre).Err())
+		testenv.Must(t, f.Check(centre).Err())
 	})
 	return cpu
 }
@@ -126,9 +127,9 @@ func usedMemory(t testenv.TB, redis *testenv.Redis) float64 {
 	client := redis.Client(t)
 	defer client.Close()
 	info := client.InfoMap(context.Background(), "memory")
-	must(t, info.Err())
+	testenv.Must(t, info.Err())
 	used, err := strconv.ParseFloat(info.Item("Memory", "used_memory"), 64)
-	must(t, err)
+	testenv.Must(t, err)
 	return used
 }
 
@@ -136,7 +137,7 @@ func usedMemory(t testenv.TB, redis *testenv.Redis) float64 {
 func await(t testenv.TB, what string, done func() bool) {
 	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(time.Second / 4) {
 		if time.Now().After(deadline) {
-			must(t, fmt.Errorf("gave up waiting until %s", what))
+			testenv.Must(t, fmt.Errorf("gave up waiting until %s", what))
 		}
 	}
 }

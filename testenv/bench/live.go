@@ -117,7 +117,7 @@ func (b *bench) inflight(t testenv.TB) {
 	l.streams, l.mosquitto = 5_000, func(t testenv.TB) *testenv.Mosquitto { return testenv.StartMosquitto(t) }
 	o := b.paced(t, l)
 	if o.lost == 0 {
-		must(t, o.problem)
+		testenv.Must(t, o.problem)
 	}
 	b.add(version+" with its defaults, 5,000 streams: samples lost", float64(o.lost)).atMost(0)
 }

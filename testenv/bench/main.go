@@ -62,10 +62,4 @@ func main() {
 }
 
 // alone runs f and ends its servers, so that they do not share the machine with what follows.
-func alone(t testenv.TB, f func(testenv.TB)) { must(t, testenv.Run(f)) }
-
-func must(t testenv.TB, err error) {
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
+func alone(t testenv.TB, f func(testenv.TB)) { testenv.Must(t, testenv.Run(f)) }

@@ -54,7 +54,7 @@ func (o outcome) cpu() float64 { return o.gateway.cpu + o.redis.cpu }
 // exact runs a load that the gateway must cope with.
 func (b *bench) exact(t testenv.TB, l load) outcome {
 	o := b.paced(t, l)
-	must(t, o.problem)
+	testenv.Must(t, o.problem)
 	return o
 }
 
@@ -134,7 +134,7 @@ func background(t testenv.TB, f *fleet.Fleet) (wait func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	outcome := f.Start(ctx)
-	return func() { must(t, outcome()) }
+	return func() { testenv.Must(t, outcome()) }
 }
 
 func (p *pacing) measure(gateway, redis, broker *testenv.Process) (o outcome) {

@@ -31,8 +31,8 @@ func (b *bench) peer(t testenv.TB, l load) (o outcome) {
 				counted.Add(result.Fields.Count)
 			}
 		})
-		must(t, err)
-		must(t, subscription.SetPendingLimits(-1, -1))
+		testenv.Must(t, err)
+		testenv.Must(t, subscription.SetPendingLimits(-1, -1))
 
 		var telegraf *testenv.Process
 		connected := func() bool { return strings.Contains(telegraf.Output(), "[inputs.mqtt_consumer] Connected") }
@@ -49,7 +49,7 @@ func (b *bench) peer(t testenv.TB, l load) (o outcome) {
 		time.Sleep(maxLag)
 		telegraf.Stop() // It flushes its open windows.
 		closed := subscription.StatusChanged(nats.SubscriptionClosed)
-		must(t, subscription.Drain())
+		testenv.Must(t, subscription.Drain())
 		<-closed
 		if o.lost = p.Acknowledged() - counted.Load(); o.lost != 0 {
 			o.problem = fmt.Errorf("%d of %d samples were not counted by Telegraf", o.lost, p.Acknowledged())

@@ -36,11 +36,11 @@ func (m meter) per(items int64) usage {
 		return usage{}
 	}
 	proc, err := procfs.NewProc(m.process.PID())
-	must(m.t, err)
+	testenv.Must(m.t, err)
 	stat, err := proc.Stat()
-	must(m.t, err)
+	testenv.Must(m.t, err)
 	status, err := proc.NewStatus()
-	must(m.t, err)
+	testenv.Must(m.t, err)
 	const tick = 10 * time.Millisecond
 	cpu := time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
 	return usage{cpu: (float64(cpu.Microseconds()) - m.before.cpu) / float64(items), peak: float64(status.VmHWM) / (1 << 20)}

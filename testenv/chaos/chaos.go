@@ -99,10 +99,3 @@ func (s *site) wait(seconds int) {
 }
 
 func newRandom(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0x6368616f73)) }
-
-func must(t testenv.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/rig"
@@ -77,7 +78,7 @@ func TestNATSClusterFailover(t *testing.T) {
 	s := &site{Config: small(t, binary, 0), layout: layoutOf(0), t: t, rdb: redis.Client(t), js: rig.JetStream(t, conn)}
 	s.centre, s.subscriber = new(fleet.Centre), new(fleet.Centre)
 	rig.Subscribe(t, conn, s.subscriber, false)
-	config := rig.Stream(t)
+	config := deploy.JetStream()
 	config.Replicas = 3
 	s.createStream(config)
 	stream, err := s.js.Stream(t.Context(), config.Name)

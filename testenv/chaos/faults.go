@@ -11,11 +11,13 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/faulty"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
-// fault breaks something, calls during, and mends it.
+// fault breaks something, calls during, and fixes it.
 type fault struct {
 	name   string
 	target target
@@ -97,11 +99,11 @@ var redisStalled = fault{name: "Redis stalled", target: store, lasts: stall, run
 }}
 
 var scriptsFlushed = fault{name: "Redis's scripts flushed", target: store, run: func(s *site, during func()) {
-	must(s.t, s.rdb.ScriptFlush(context.Background()).Err())
+	testenv.Must(s.t, s.rdb.ScriptFlush(context.Background()).Err())
 	during()
 }}
 
-var redisRepliesLost = linkFault("Redis's replies lost", store, func(s *site) *testenv.Link { return s.redisLink }, (*testenv.Link).SwallowReplies)
+var redisRepliesLost = linkFault("Redis's replies lost", store, func(s *site) *faulty.Link { return s.redisLink }, (*faulty.Link).SwallowReplies)
 
 var redisFull = fault{name: "Redis full during an outage", run: func(s *site, during func()) {
 	ctx := context.Background()
@@ -109,7 +111,7 @@ var redisFull = fault{name: "Redis full during an outage", run: func(s *site, du
 	s.uplink.Cut()
 	// The cap is set to what Redis holds once a backlog has built up, and stays until intake is back.
 	s.await("results wait", func() bool { return s.rdb.HLen(ctx, prefix+"delay:results:jobs").Val() >= int64(3*s.Streams) })
-	must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", s.rdb.InfoMap(ctx, "memory").Item("Memory", "used_memory")).Err())
+	testenv.Must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", s.rdb.InfoMap(ctx, "memory").Item("Memory", "used_memory")).Err())
 	s.await("the gateway says that Redis is full", func() bool {
 		_, status := s.gateways[0].Get("/api/status")
 		return strings.Contains(status, "maxmemory")
@@ -119,12 +121,12 @@ var redisFull = fault{name: "Redis full during an outage", run: func(s *site, du
 	const stored = `streamgauge_samples_total{outcome="stored"}`
 	before := s.total(stored)
 	s.await("samples are stored again", func() bool { return s.total(stored) > before+float64(s.Streams) })
-	must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", "1gb").Err())
+	testenv.Must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", "1gb").Err())
 }}
 
 var recordDamaged = fault{name: "a record damaged", target: store, run: func(s *site, during func()) {
 	s.damaged++
-	must(s.t, s.rdb.RPush(context.Background(), prefix+"results", "\xff{"+strconv.FormatInt(s.damaged, 10)).Err())
+	testenv.Must(s.t, s.rdb.RPush(context.Background(), prefix+"results", "\xff{"+strconv.FormatInt(s.damaged, 10)).Err())
 	during()
 }}
 
@@ -146,7 +148,7 @@ var brokerForgets = fault{name: "broker restarted without its sessions", applies
 	s.deviceLink.Cut()
 	s.awaitQuiet()
 	s.broker.Kill()
-	must(s.t, os.RemoveAll(filepath.Join(s.broker.Dir, "mosquitto.db")))
+	testenv.Must(s.t, os.RemoveAll(filepath.Join(s.broker.Dir, "mosquitto.db")))
 	for _, g := range s.gateways {
 		s.await("the gateway misses the broker", func() bool { return !g.Ready() })
 	}
@@ -157,7 +159,7 @@ var brokerForgets = fault{name: "broker restarted without its sessions", applies
 }}
 
 var brokerAcksLost = func() fault {
-	f := linkFault("link to the broker swallows bytes", broker, func(s *site) *testenv.Link { return s.brokerLink }, (*testenv.Link).Swallow)
+	f := linkFault("link to the broker swallows bytes", broker, func(s *site) *faulty.Link { return s.brokerLink }, (*faulty.Link).Swallow)
 	f.applies = behindMosquitto
 	return f
 }()
@@ -168,22 +170,22 @@ var natsRestarted = fault{name: "NATS restarted", target: centre, run: func(s *s
 		s.uplink.Cut()
 		defer s.uplink.Restore()
 		time.Sleep(time.Second)
-		must(s.t, s.js.Conn().FlushTimeout(testenv.Patience))
+		testenv.Must(s.t, s.js.Conn().FlushTimeout(testenv.Patience))
 	}
 	s.nats.Stop()
 	during()
 	s.nats.Start()
 }}
 
-func theUplink(s *site) *testenv.Link { return s.uplink }
+func theUplink(s *site) *faulty.Link { return s.uplink }
 
 var (
-	uplinkCut         = linkFault("uplink cut", centre, theUplink, (*testenv.Link).Cut)
-	uplinkSwallows    = linkFault("uplink swallows bytes", centre, theUplink, (*testenv.Link).Swallow)
-	confirmationsLost = linkFault("uplink swallows confirmations", centre, theUplink, (*testenv.Link).SwallowReplies)
+	uplinkCut         = linkFault("uplink cut", centre, theUplink, (*faulty.Link).Cut)
+	uplinkSwallows    = linkFault("uplink swallows bytes", centre, theUplink, (*faulty.Link).Swallow)
+	confirmationsLost = linkFault("uplink swallows confirmations", centre, theUplink, (*faulty.Link).SwallowReplies)
 )
 
-func linkFault(name string, target target, link func(*site) *testenv.Link, spoil func(*testenv.Link)) fault {
+func linkFault(name string, target target, link func(*site) *faulty.Link, spoil func(*faulty.Link)) fault {
 	return fault{name: name, target: target, lasts: 2 * time.Second, run: func(s *site, during func()) {
 		spoil(link(s))
 		during()
@@ -204,12 +206,12 @@ var streamGone = fault{
 	name: "stream gone", lasts: stall, applies: func(s *site) bool { return s.stream },
 	run: func(s *site, during func()) {
 		s.await("the gateway has used the stream", func() bool { return s.reader.CatchUp() == nil && s.centre.Counted() > 0 })
-		ctx, config := context.Background(), rig.Stream(s.t)
+		ctx, config := context.Background(), deploy.JetStream()
 		subjects := config.Subjects
 		cover := func(subjects ...string) {
 			config.Subjects = subjects
 			if _, err := s.js.UpdateStream(ctx, config); err != nil {
-				must(s.t, fmt.Errorf("change the stream: %w", err))
+				testenv.Must(s.t, fmt.Errorf("change the stream: %w", err))
 			}
 		}
 		cover("elsewhere")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/streamgauge/streamgauge/testenv"
 )
 
 // finish lets the site recover, stops the fleet, and checks what has come of it.
@@ -19,10 +21,10 @@ func (s *site) finish() Report {
 	stopped := make(chan error, 1)
 	go func() { stopped <- s.fleetDone() }()
 	s.await("every sample is acknowledged", func() bool { return len(stopped) > 0 })
-	must(s.t, <-stopped)
+	testenv.Must(s.t, <-stopped)
 	s.awaitQuiet()
 	s.checkKeys()
-	must(s.t, s.subscriber.Err())
+	testenv.Must(s.t, s.subscriber.Err())
 	return Report{Verdict: s.fleet.Check(s.centre), Layout: s.String(), Faults: s.injected, Redelivered: s.subscriber.Repeats()}
 }
 
@@ -52,7 +54,7 @@ func (s *site) checkKeys() {
 	// A dead gateway's locks lapse within 15 s.
 	for end := time.Now().Add(15 * time.Second); ; time.Sleep(time.Second / 4) {
 		keys, err := s.rdb.Keys(ctx, "*").Result()
-		must(s.t, err)
+		testenv.Must(s.t, err)
 		stray = slices.DeleteFunc(keys, func(key string) bool {
 			return slices.ContainsFunc(lasting, func(kind string) bool { return strings.HasPrefix(key, prefix+kind) })
 		})

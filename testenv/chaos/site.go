@@ -11,7 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/faulty"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -61,18 +63,18 @@ type site struct {
 	fleetDone func() error
 	// broker and its links are nil with the built-in broker.
 	broker                 *testenv.Mosquitto
-	deviceLink, brokerLink *testenv.Link
+	deviceLink, brokerLink *faulty.Link
 	gateways               []*rig.Gateway
 	redis                  *testenv.Redis
 	rdb                    *redis.Client
-	redisLink, uplink      *testenv.Link
+	redisLink, uplink      *faulty.Link
 	nats                   *testenv.NATS
 	js                     jetstream.JetStream
 
 	// centre has what counts as delivered. subscriber has what a plain subscriber saw, which is the
 	// same thing where there is no stream, and otherwise shows the repeats that the stream drops.
 	centre, subscriber *fleet.Centre
-	reader             *rig.StreamReader
+	reader             *rig.JetStreamReader
 
 	injected []string
 	damaged  int64
@@ -139,7 +141,7 @@ func (s *site) startCentre() {
 	rig.Subscribe(s.t, conn, s.subscriber, s.delivery == "reply")
 	if s.centre = s.subscriber; s.stream {
 		s.centre = new(fleet.Centre)
-		s.createStream(rig.Stream(s.t))
+		s.createStream(deploy.JetStream())
 	}
 }
 
@@ -150,7 +152,7 @@ func (s *site) createStream(config jetstream.StreamConfig) {
 		_, err := s.js.CreateStream(ctx, config)
 		return err == nil
 	})
-	s.reader = &rig.StreamReader{JS: s.js, Name: config.Name, Centre: s.centre}
+	s.reader = &rig.JetStreamReader{JS: s.js, Name: config.Name, Centre: s.centre}
 }
 
 func users(gatewayMay *server.Permissions) func(*server.Options) {

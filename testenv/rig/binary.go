@@ -17,7 +17,7 @@ import (
 func Root(t testenv.TB, path string) string {
 	t.Helper()
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
-	must(t, err)
+	testenv.Must(t, err)
 	return filepath.Join(filepath.Dir(strings.TrimSpace(string(goMod))), path)
 }
 
@@ -33,28 +33,21 @@ func Build(t testenv.TB, mutations ...Mutation) string {
 		original := Root(t, m.File)
 		// A second mutation of a file builds on the first.
 		source, err := os.ReadFile(cmp.Or(overlay.Replace[original], original))
-		must(t, err)
+		testenv.Must(t, err)
 		if n := strings.Count(string(source), m.Old); n != 1 {
 			t.Fatalf("%s holds %q %d times; the mutation needs it once", m.File, m.Old, n)
 		}
 		overlay.Replace[original] = filepath.Join(t.TempDir(), filepath.Base(m.File))
-		must(t, os.WriteFile(overlay.Replace[original], []byte(strings.Replace(string(source), m.Old, m.New, 1)), 0o600))
+		testenv.Must(t, os.WriteFile(overlay.Replace[original], []byte(strings.Replace(string(source), m.Old, m.New, 1)), 0o600))
 	}
 	text, err := json.Marshal(overlay)
-	must(t, err)
+	testenv.Must(t, err)
 	overlayFile, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "streamgauge")
-	must(t, os.WriteFile(overlayFile, text, 0o600))
+	testenv.Must(t, os.WriteFile(overlayFile, text, 0o600))
 
 	build := exec.Command("go", "build", "-ldflags=-w", "-overlay", overlayFile, "-o", binary, Root(t, "cmd/streamgauge"))
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, output)
 	}
 	return binary
-}
-
-func must(t testenv.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }

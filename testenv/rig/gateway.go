@@ -72,7 +72,7 @@ func (g *Gateway) Metric(series string) float64 {
 	for line := range strings.Lines(metrics) {
 		if text, found := strings.CutPrefix(strings.TrimSpace(line), series+" "); found {
 			value, err := strconv.ParseFloat(text, 64)
-			must(g.t, err)
+			testenv.Must(g.t, err)
 			return value
 		}
 	}

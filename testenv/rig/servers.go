@@ -2,7 +2,6 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 )
@@ -27,7 +27,7 @@ func StartRedis(t testenv.TB, args ...string) *testenv.Redis {
 func StartMosquitto(t testenv.TB) *testenv.Mosquitto {
 	t.Helper()
 	conf, err := os.ReadFile(Root(t, "deploy/mosquitto.conf"))
-	must(t, err)
+	testenv.Must(t, err)
 	return testenv.StartMosquitto(t, string(conf))
 }
 
@@ -35,25 +35,16 @@ func StartMosquitto(t testenv.TB) *testenv.Mosquitto {
 func StartNATS(t testenv.TB) *testenv.NATS {
 	t.Helper()
 	server := testenv.StartNATS(t, testenv.NATSOptions{ConfigFile: Root(t, "deploy/nats-server.conf")})
-	_, err := JetStream(t, server.Connect(t)).CreateStream(context.Background(), Stream(t))
-	must(t, err)
+	_, err := JetStream(t, server.Connect(t)).CreateStream(context.Background(), deploy.JetStream())
+	testenv.Must(t, err)
 	return server
-}
-
-// Stream reads deploy/nats-stream.json.
-func Stream(t testenv.TB) (config jetstream.StreamConfig) {
-	t.Helper()
-	text, err := os.ReadFile(Root(t, "deploy/nats-stream.json"))
-	must(t, err)
-	must(t, json.Unmarshal(text, &config))
-	return config
 }
 
 // JetStream returns the JetStream API of a connection.
 func JetStream(t testenv.TB, conn *nats.Conn) jetstream.JetStream {
 	t.Helper()
 	js, err := jetstream.New(conn)
-	must(t, err)
+	testenv.Must(t, err)
 	return js
 }
 
@@ -65,14 +56,14 @@ func Subscribe(t testenv.TB, conn *nats.Conn, centre *fleet.Centre, answer bool)
 			_ = m.Respond(nil) // If the answer is lost, the result comes again.
 		}
 	})
-	must(t, err)
-	must(t, subscription.SetPendingLimits(-1, -1))
-	must(t, conn.FlushTimeout(testenv.Patience))
+	testenv.Must(t, err)
+	testenv.Must(t, subscription.SetPendingLimits(-1, -1))
+	testenv.Must(t, conn.FlushTimeout(testenv.Patience))
 	return subscription
 }
 
-// StreamReader gives a centre what a stream has stored, however often its servers restart.
-type StreamReader struct {
+// JetStreamReader gives a centre what a stream has stored, however often its servers restart.
+type JetStreamReader struct {
 	JS     jetstream.JetStream
 	Name   string
 	Centre *fleet.Centre
@@ -80,7 +71,7 @@ type StreamReader struct {
 }
 
 // CatchUp reads all that is new.
-func (r *StreamReader) CatchUp() error {
+func (r *JetStreamReader) CatchUp() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	consumer, err := r.JS.CreateConsumer(ctx, r.Name, jetstream.ConsumerConfig{

@@ -16,17 +16,18 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // Read returns the file's devices by name.
 func Read(path string) (map[string]credentials.Device, error) {
-	text, err := os.ReadFile(path)
+	text, err := console.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	devices := map[string]credentials.Device{}
-	for i, line := range bytes.Split(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\n")) {
+	for i, line := range bytes.Split(text, []byte("\n")) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}

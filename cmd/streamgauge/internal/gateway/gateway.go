@@ -7,11 +7,13 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/datadir"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
@@ -24,7 +26,7 @@ import (
 
 // Gateway has its data folder and its addresses, and is ready to run.
 type Gateway struct {
-	web.Parts
+	*health.Monitor
 	HTTP *web.Server
 	// Listening holds the URLs of the built-in broker.
 	Listening []string
@@ -77,18 +79,17 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 		return nil, err
 	}
 
-	g.HTTP, err = web.Listen(web.Config{
-		Listen: s.HTTPListen, Token: c.HTTPToken, Version: version, Windows: c.Store, Subject: s.NATSSubject,
-		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(), Log: log,
-	})
-	if err != nil {
+	if g.HTTP, err = web.Listen(s.HTTPListen, c.HTTPToken); err != nil {
 		return nil, err
 	}
 	g.held = append(g.held, g.HTTP)
 
-	c.Store.OnClose = g.HTTP.WindowClosed
-	g.Store = window.New(g.rdb, c.Store)
-	g.Reporter, g.Pipeline = reporter.New(g.rdb, g.Store, c.Reporter), ingest.New(g.Store, c.Decoder, log, source)
+	c.Store.OnClose = func(by window.Trigger, delay time.Duration) { g.WindowClosed(by, delay) }
+	store := window.New(g.rdb, c.Store)
+	g.Monitor = health.New(health.Config{
+		Version: version, Windows: c.Store, Subject: s.NATSSubject,
+		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(),
+	}, health.Parts{Pipeline: ingest.New(store, c.Decoder, log, source), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter)})
 	return g, nil
 }
 

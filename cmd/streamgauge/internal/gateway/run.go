@@ -17,7 +17,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	defer fail()
 	start := func(run func(context.Context) error) *part { return startPart(run, fail) }
 
-	http := start(func(ctx context.Context) error { return g.HTTP.Run(ctx, g.Parts) })
+	http := start(func(ctx context.Context) error { return g.HTTP.Run(ctx, g.Monitor, g.log) })
 	own := start(func(ctx context.Context) error {
 		if g.own == nil {
 			return nil

@@ -21,6 +21,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/datadir"
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // Server is a Redis that is not running yet.
@@ -78,10 +79,8 @@ func (s Server) Run(ctx context.Context) error {
 			return fmt.Errorf("%s does not start in %s: %w", s.Program, folder(s.DataDir), err)
 		}
 		s.Log.Error().Err(err).Msg("the gateway's Redis stopped; starting it again")
-		select {
-		case <-ctx.Done():
+		if wake.Sleep(ctx.Done(), time.Second) {
 			return nil
-		case <-time.After(time.Second):
 		}
 	}
 }

@@ -3,9 +3,10 @@ package settings
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 )
 
 // secret returns the value of --name, or the content of --name-file without its line end.
@@ -16,11 +17,11 @@ func secret(name, value, file string) (string, error) {
 	if value != "" {
 		return "", fmt.Errorf("--%s and --%s-file are both set: keep one", name, name)
 	}
-	content, err := os.ReadFile(file)
+	content, err := console.ReadFile(file)
 	if err != nil {
 		return "", fmt.Errorf("--%s-file: %w", name, err)
 	}
-	value = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
+	value = strings.TrimRight(string(content), "\r\n")
 	if value == "" {
 		return "", fmt.Errorf("--%s-file %s: the file is empty", name, file)
 	}

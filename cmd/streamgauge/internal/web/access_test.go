@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 	"github.com/streamgauge/streamgauge/testenv"
@@ -74,7 +75,7 @@ func TestTokenIsAskedForOnAnyAddress(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	t.Parallel()
 	for _, listen := range []string{"", "9480", "127.0.0.1:99999"} {
-		_, err := web.Listen(web.Config{Listen: listen})
+		_, err := web.Listen(listen, "")
 		require.ErrorContains(t, err, `--http-listen "`+listen+`"`)
 	}
 	for _, token := range []string{" ", "two\nlines"} {
@@ -91,7 +92,7 @@ func TestNoSecretIsShownWhileEveryLinkFails(t *testing.T) {
 		cfg.HTTPToken, cfg.RedisURL, cfg.NATSURL = "s3cret-1", "redis://:s3cret-2@"+s.redis.Addr, "nats://s3cret-3@"+s.uplink.Addr
 		cfg.MQTTURL = "ws://edge:s3cret-4@" + testenv.FreeAddr(t) + "/mqtt?key=s3cret-5"
 	})
-	s.untilStatus("all three links have failed", func(s web.Status) bool { return len(s.Problems) == 3 })
+	s.untilStatus("all three links have failed", func(s health.Status) bool { return len(s.Problems) == 3 })
 	s.until("Redis has refused the password", func() bool { return strings.Contains(s.get("/readyz").body, "WRONGPASS") })
 	for _, path := range append(guarded, open...) {
 		require.NotContains(t, s.get(path).body, "s3cret", path)

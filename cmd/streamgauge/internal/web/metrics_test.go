@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -27,7 +27,7 @@ func TestEachOutcomeIsCountedAndRejectsAreListed(t *testing.T) {
 	good := fmt.Sprintf(`{"lostRate":2.5,"timestamp":%d}`, time.Now().UnixMilli())
 	const unmeasured, bad = `{"lostRate":null}`, `{"lostRate":250}`
 	s.publish("quality/cam1/1", good, good, good, unmeasured, unmeasured, unmeasured, bad, bad, bad, "<b>hello</b>")
-	s.untilStatus("the result is delivered", func(s web.Status) bool { return s.Delivered == 1 })
+	s.untilStatus("the result is delivered", func(s health.Status) bool { return s.Delivered == 1 })
 
 	rejects := getJSON[ingest.Rejects](s, "/api/rejects")
 	require.Len(t, rejects.Latest, 4)

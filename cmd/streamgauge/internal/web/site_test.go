@@ -17,9 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/gateway"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/faulty"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
@@ -28,7 +29,7 @@ type site struct {
 	*gateway.Gateway
 	t      *testing.T
 	redis  *testenv.Redis
-	uplink *testenv.Link
+	uplink *faulty.Link
 	// url is on loopback, whatever address is bound.
 	url, token string
 	stop       func()
@@ -117,16 +118,16 @@ func (s *site) untilReadyz(code int) {
 	s.until(fmt.Sprint("/readyz answers ", code), func() bool { return s.get("/readyz").code == code })
 }
 
-func (s *site) untilStatus(what string, done func(web.Status) bool) (status web.Status) {
+func (s *site) untilStatus(what string, done func(health.Status) bool) (status health.Status) {
 	s.t.Helper()
 	s.until(what, func() bool {
-		status = getJSON[web.Status](s, "/api/status")
+		status = getJSON[health.Status](s, "/api/status")
 		return done(status)
 	})
 	return status
 }
 
-func allIsWell(s web.Status) bool { return s.OK }
+func allIsWell(s health.Status) bool { return s.OK }
 
 // metrics maps each series, as it is printed, to its value.
 func (s *site) metrics() map[string]float64 {

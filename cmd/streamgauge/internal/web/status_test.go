@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 	"github.com/streamgauge/streamgauge/reporter"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
@@ -21,8 +21,8 @@ import (
 )
 
 // hasProblem looks for one finding with both texts.
-func hasProblem(what, do string) func(web.Status) bool {
-	return func(s web.Status) bool {
+func hasProblem(what, do string) func(health.Status) bool {
+	return func(s health.Status) bool {
 		for _, p := range s.Problems {
 			if strings.Contains(p.What, what) && strings.Contains(p.Do, do) {
 				return !s.OK
@@ -36,14 +36,14 @@ func TestAnUplinkOutageShowsButLeavesTheGatewayReady(t *testing.T) {
 	t.Parallel()
 	s := start(t, nil)
 	s.add(sample("cam1", 1, 0))
-	status := s.untilStatus("a result is delivered", func(s web.Status) bool { return s.OK && s.Delivered == 1 })
+	status := s.untilStatus("a result is delivered", func(s health.Status) bool { return s.OK && s.Delivered == 1 })
 	require.Equal(t, "All is well.", status.Summary)
 	require.Equal(t, reporter.JetStream, status.Delivery)
 
 	s.uplink.Cut()
 	s.untilStatus("the outage shows", hasProblem("The uplink is down", s.uplink.Addr))
 	s.add(sample("cam2", 1, 0), sample("cam3", 1, 0))
-	status = s.untilStatus("both results wait", func(s web.Status) bool {
+	status = s.untilStatus("both results wait", func(s health.Status) bool {
 		return s.Backlog != nil && s.Backlog.Delay == 2 && s.Backlog.List == 0 && s.Backlog.AgeSeconds > 0
 	})
 	require.Contains(t, status.Summary, "not reaching the centre")
@@ -58,7 +58,7 @@ func TestAnUplinkOutageShowsButLeavesTheGatewayReady(t *testing.T) {
 	s.untilStatus("the pause shows", hasProblem("paused", "streamgauge queue resume"))
 	require.NoError(t, s.Reporter.Queue.Resume(t.Context()))
 	s.uplink.Restore()
-	s.untilStatus("the backlog has drained", func(s web.Status) bool { return s.OK && s.Backlog.Results == 0 && s.Delivered == 3 })
+	s.untilStatus("the backlog has drained", func(s health.Status) bool { return s.OK && s.Backlog.Results == 0 && s.Delivered == 3 })
 }
 
 func TestCoreModeWithNobodySubscribed(t *testing.T) {
@@ -67,7 +67,7 @@ func TestCoreModeWithNobodySubscribed(t *testing.T) {
 	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.NATSURL = plain.URL() })
 	s.add(sample("cam1", 1, 0))
 	status := s.untilStatus("the failure shows", hasProblem("Deliveries fail", "subscribes to quality.results"))
-	require.Equal(t, web.Link{Up: true, Target: plain.URL(), Text: "failing, in core mode"}, status.Links.NATS)
+	require.Equal(t, health.Link{Up: true, Target: plain.URL(), Text: "failing, in core mode"}, status.Links.NATS)
 	require.Contains(t, status.Notes[0].Do, "--create-stream")
 
 	rig.Subscribe(t, plain.Connect(t), new(fleet.Centre), false)
@@ -116,7 +116,7 @@ func TestRedisAwayOrRefusingIsNotReady(t *testing.T) {
 
 func TestAnExternalBrokerAwayIsNotReady(t *testing.T) {
 	t.Parallel()
-	broker := testenv.StartBroker(t)
+	broker := testenv.StartMosquitto(t)
 	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.MQTTURL = broker.URL() })
 	broker.Stop()
 	require.False(t, s.untilStatus("the outage shows", hasProblem("MQTT", broker.URL())).Ready)
@@ -135,7 +135,7 @@ func TestRoomAgreesWithWhatAnOutageTakes(t *testing.T) {
 		samples[i] = sample(fmt.Sprintf("3402000000132%07d", i), 12.3456, 0)
 	}
 	s.add(samples...)
-	status := s.untilStatus("a window of results waits", func(s web.Status) bool { return s.Backlog != nil && s.Backlog.Delay == streams })
+	status := s.untilStatus("a window of results waits", func(s health.Status) bool { return s.Backlog != nil && s.Backlog.Delay == streams })
 
 	keys, err := rdb.Keys(t.Context(), reporter.QueuePrefix("streamgauge")+"*").Result()
 	require.NoError(t, err)
@@ -150,7 +150,7 @@ func TestRoomAgreesWithWhatAnOutageTakes(t *testing.T) {
 	require.Regexp(t, `^room for \d+ minutes of outage$`, status.Room.Text)
 
 	require.NoError(t, rdb.ConfigSet(t.Context(), "maxmemory", "0").Err())
-	status = s.untilStatus("the room is unknown", func(s web.Status) bool { return s.Room.Hours == nil })
+	status = s.untilStatus("the room is unknown", func(s health.Status) bool { return s.Room.Hours == nil })
 	require.Contains(t, status.Room.Text, "no maxmemory")
 }
 
@@ -170,9 +170,9 @@ func TestStatusCommand(t *testing.T) {
 		return string(output)
 	}
 	s.add(sample("cam1", 1, 0))
-	s.untilStatus("a result is delivered", func(s web.Status) bool { return s.OK && s.Delivered == 1 })
+	s.untilStatus("a result is delivered", func(s health.Status) bool { return s.OK && s.Delivered == 1 })
 	require.Regexp(t, `(?s)^All is well\..*in jetstream mode.*room for [\d,]+ hours of outage`, run(0, "--http-token", "s3cret"))
-	var status web.Status
+	var status health.Status
 	require.NoError(t, json.Unmarshal([]byte(run(0, "--http-token", "s3cret", "--json")), &status))
 	require.Equal(t, name, status.Site)
 	require.Contains(t, run(1), "wants its token")

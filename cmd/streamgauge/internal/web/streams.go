@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/coalesce"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/window"
 )
 
@@ -31,7 +33,7 @@ type streamPage struct {
 	Streams []*stream `json:"streams"`
 	// Time is the gateway's, in epoch ms, since the reader's clock may differ.
 	Time int64 `json:"time"`
-	Thresholds
+	health.Thresholds
 }
 
 type stream struct {
@@ -40,8 +42,8 @@ type stream struct {
 	RecentMean float64 `json:"recentMean"`
 }
 
-func streams(ctx context.Context, store *window.Store, cfg window.Config) http.Handler {
-	read := share(ctx, streamsTimeout, func(ctx context.Context) ([]stream, time.Duration, error) {
+func streams(store *window.Store, thresholds health.Thresholds) http.Handler {
+	read := coalesce.Reads(streamsTimeout, func(ctx context.Context) ([]stream, time.Duration, error) {
 		states, err := store.Streams(ctx)
 		// A list costs a read of every stream, so a longer one is kept for longer.
 		return byName(states), min(time.Second+time.Duration(len(states))*time.Millisecond, 30*time.Second), err
@@ -58,7 +60,7 @@ func streams(ctx context.Context, store *window.Store, cfg window.Config) http.H
 			return
 		}
 		found := q.page(all)
-		found.Time, found.Thresholds = time.Now().UnixMilli(), Thresholds{cfg.Degraded, cfg.Severe}
+		found.Time, found.Thresholds = time.Now().UnixMilli(), thresholds
 		writeJSON(w, found)
 	})
 }
@@ -88,7 +90,10 @@ func compareIDs(a, b string) int {
 var orders = map[string]func(a, b *stream) int{
 	"name": func(_, _ *stream) int { return 0 },
 	"worst": func(a, b *stream) int {
-		return cmp.Or(cmp.Compare(bit(a.Silent), bit(b.Silent)), cmp.Compare(b.RecentMean, a.RecentMean))
+		if a.Silent != b.Silent {
+			return cmp.Compare(a.silentSince(), b.silentSince())
+		}
+		return cmp.Compare(b.RecentMean, a.RecentMean)
 	},
 	"silent": func(a, b *stream) int { return cmp.Compare(b.silentSince(), a.silentSince()) },
 	"clock":  func(a, b *stream) int { return cmp.Compare(b.clockError(), a.clockError()) },

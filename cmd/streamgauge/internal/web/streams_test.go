@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 	"github.com/streamgauge/streamgauge/window"
 )
 
@@ -37,7 +37,7 @@ func TestStreamsAreSortedSearchedAndPaged(t *testing.T) {
 	noClock := sample(odd, 7, 0)
 	noClock.Timestamp = 0
 	s.add(sample("cam-10", 30, -time.Hour-2*time.Second), sample("cam-10", 10, -time.Hour), sample("cam-2", 0.5, 0), sample("cam-1", 2, 5*time.Minute), noClock)
-	s.untilStatus("every window has closed", func(s web.Status) bool { return s.Delivered == 5 })
+	s.untilStatus("every window has closed", func(s health.Status) bool { return s.Delivered == 5 })
 
 	for query, want := range map[string][]string{
 		"":                             {"cam-10", odd, "cam-1", "cam-2"},
@@ -78,8 +78,8 @@ func TestASilentStreamIsListedApart(t *testing.T) {
 	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.SilentAfter = 3 * time.Second })
 	s.add(sample("gone", 90, 0))
 	s.keepSending("here", 1)
-	status := s.untilStatus("one of two is silent", func(s web.Status) bool {
-		return s.Streams != nil && *s.Streams == web.StreamCounts{Total: 2, Silent: 1}
+	status := s.untilStatus("one of two is silent", func(s health.Status) bool {
+		return s.Streams != nil && *s.Streams == health.StreamCounts{Total: 2, Silent: 1}
 	})
 	require.Contains(t, status.Notes[0].What, "silent: 1 of 2")
 	s.until("the list agrees", func() bool { return s.streams("state=silent").Total == 1 })

@@ -1,0 +1,48 @@
+package check
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"syscall"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/ingest/subscriber"
+)
+
+func (list *checklist) mqtt(ctx context.Context, c *Cmd, configs settings.Configs) {
+	if c.MQTTURL != "" {
+		list.broker(ctx, subscriber.Trial{Endpoint: configs.Subscriber.Endpoint, ClientID: "sg-check-" + rand.Text()[:10]}, configs.Subscriber.Filter)
+		return
+	}
+	switch b, _, err := c.Listen(configs.Broker); {
+	case errors.Is(err, syscall.EADDRINUSE):
+		list.warn("%v; that is fine if the gateway is running", err)
+	case err != nil:
+		list.fail("%v", err)
+	default:
+		b.Close()
+		list.ok("the built-in broker can listen")
+	}
+}
+
+func (list *checklist) broker(ctx context.Context, trial subscriber.Trial, filter string) {
+	if granted, err := trial.Subscribe(ctx, filter); err != nil {
+		list.fail("%v", err)
+		return
+	} else if granted == 0 {
+		list.fail("the broker grants only QoS 0 (max_qos), so it does not wait for the gateway's acknowledgement")
+		return
+	}
+	list.ok("%s takes a subscription to %s", trial.Endpoint, filter)
+
+	switch kept, err := trial.QueueLength(ctx); {
+	case err != nil || kept == 0:
+		list.warn("cannot try the broker's queue, which takes publishing on %s#; see for yourself that it keeps messages while the gateway is away", subscriber.TrialTopic)
+	case kept < subscriber.TrialMessages:
+		list.fail("the broker kept %d of %d messages for an absent subscriber; raise max_queued_messages (Mosquitto) or max_mqueue_len (EMQX)", kept, subscriber.TrialMessages)
+	default:
+		list.ok("the broker kept all of %d messages for an absent subscriber", kept)
+	}
+	list.warn("MQTT does not tell whether the broker's queue outlasts its restart; Mosquitto needs `persistence true`")
+}

@@ -1,0 +1,75 @@
+package demo_test
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/rig"
+)
+
+var (
+	verdictLine = regexp.MustCompile(`(?m)^([1-9]\d*) samples acknowledged, (\d+) counted at the centre: (.*)$`)
+	pageLine    = regexp.MustCompile(`Status page: (http://\S+)\n`)
+)
+
+// start runs the demo until it has printed the page's address.
+func start(t *testing.T, binary string, args ...string) *testenv.Process {
+	var demo *testenv.Process
+	demo = testenv.NewProcess(t, func() bool { return pageLine.MatchString(demo.Output()) }, binary, append([]string{"demo"}, args...)...)
+	demo.Start()
+	return demo
+}
+
+func requireNoneLost(t *testing.T, demo *testenv.Process) {
+	require.Zero(t, demo.ExitCode(), demo.Output())
+	lines := strings.Split(strings.TrimSpace(demo.Output()), "\n")
+	verdict := verdictLine.FindStringSubmatch(lines[len(lines)-1])
+	require.NotNil(t, verdict, demo.Output())
+	require.Equal(t, verdict[1], verdict[2])
+	require.Equal(t, "none lost, none counted twice", verdict[3])
+}
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	binary := rig.Build(t)
+
+	t.Run("gets through the outage and ends by itself", func(t *testing.T) {
+		t.Parallel()
+		demo := start(t, binary)
+		page, err := http.Get(pageLine.FindStringSubmatch(demo.Output())[1])
+		require.NoError(t, err)
+		require.NoError(t, page.Body.Close())
+		require.Equal(t, http.StatusOK, page.StatusCode)
+
+		requireNoneLost(t, demo)
+		require.Regexp(t, `(?s)the uplink is cut.*wait in the retry queue.*the uplink is back.*centre: +\d+ results`, demo.Output())
+	})
+
+	t.Run("still counts everything when interrupted in the outage", func(t *testing.T) {
+		t.Parallel()
+		demo := start(t, binary, "--keep-running")
+		testenv.Eventually(t, "the uplink is cut", func() bool { return strings.Contains(demo.Output(), "the uplink is cut") })
+		demo.Signal(syscall.SIGINT)
+		requireNoneLost(t, demo)
+	})
+}
+
+func TestDemoFailsWhenTheCountsDiffer(t *testing.T) {
+	t.Parallel()
+	demo := start(t, rig.Build(t, rig.Mutation{
+		File: "cmd/streamgauge/internal/commands/demo/story.go", Old: "cameras.Check(&d.centre)", New: "cameras.Check(new(fleet.Centre))",
+	}))
+	testenv.Eventually(t, "results arrive", func() bool { return strings.Contains(demo.Output(), "centre:") })
+	demo.Signal(syscall.SIGINT)
+	require.Equal(t, 1, demo.ExitCode(), demo.Output())
+	verdict := verdictLine.FindStringSubmatch(demo.Output())
+	require.NotNil(t, verdict, demo.Output())
+	require.NotEqual(t, verdict[1], verdict[2])
+	require.Equal(t, "THEY DIFFER", verdict[3])
+}

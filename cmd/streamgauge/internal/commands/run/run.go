@@ -1,0 +1,56 @@
+// Package run is `streamgauge run`, which runs the gateway.
+package run
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/version"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/gateway"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+)
+
+// ErrLogged is a failure that the log has told of. A plain line after it would spoil a log in JSON.
+var ErrLogged = errors.New("see the log")
+
+// Cmd holds the flags.
+type Cmd struct{ settings.Gateway }
+
+func (c *Cmd) Run(ctx context.Context, con console.Console) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	// Edge boxes are shorter of memory than of the little CPU that more frequent collections take.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	log := c.Logger(con.Err)
+	g, err := gateway.New(&c.Gateway, version.String(), log)
+	if err != nil {
+		return err
+	}
+	log.Info().Str("version", version.String()).Str("site", c.Site).Stringer("window", c.Window).
+		Str("redis", c.RedisTarget()).Str("nats", c.NATSTarget()).Msg("starting")
+
+	stopped := make(chan error)
+	go func() { stopped <- g.Run(ctx) }()
+	for {
+		select {
+		case err := <-stopped:
+			if err != nil {
+				log.Error().Err(err).Msg("the gateway cannot go on")
+				return ErrLogged
+			}
+			log.Info().Msg("stopped")
+			return nil
+		case <-hangups:
+			g.Reload()
+		}
+	}
+}

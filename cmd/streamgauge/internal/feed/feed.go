@@ -1,0 +1,34 @@
+// Package feed reads results and events where they arrive, for tail and report.
+package feed
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Clock shows epoch ms in a zone.
+func Clock(ms int64, location *time.Location) string {
+	return time.UnixMilli(ms).In(location).Format(time.DateTime)
+}
+
+// Percent shows a rate in a table.
+func Percent(v float64) string { return fmt.Sprintf("%.2f", v) }
+
+// ParseSince turns a length of time such as 12h, 2d or 1d12h into the moment that long before now.
+func ParseSince(text string, now time.Time) (time.Time, error) {
+	days, rest, hasDays := strings.Cut(strings.ToLower(strings.ReplaceAll(text, " ", "")), "d")
+	if !hasDays {
+		days, rest = "0", days
+	}
+	if rest == "" {
+		rest = "0"
+	}
+	const maxDays = 36500
+	hoursForDays, dayErr := time.ParseDuration(days + "h")
+	length, err := time.ParseDuration(rest)
+	if dayErr != nil || err != nil || strings.Contains(text, "-") || hoursForDays > maxDays*time.Hour || hoursForDays+length == 0 {
+		return time.Time{}, fmt.Errorf("--since %q: give a length of time such as 30m, 12h or 2d", text)
+	}
+	return now.Add(-24 * hoursForDays).Add(-length), nil
+}

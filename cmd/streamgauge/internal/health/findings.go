@@ -1,0 +1,120 @@
+package health
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/streamgauge/streamgauge/reporter"
+	"github.com/streamgauge/streamgauge/window"
+)
+
+// staleBacklog is the age at which a backlog on a working link is worth a look.
+const staleBacklog = 5 * time.Minute
+
+type findings []Finding
+
+func (f *findings) add(what, do string) { *f = append(*f, Finding{what, do}) }
+
+// problems are in the order that samples flow. Any of them means that all is not well.
+func (o observation) problems() []Finding {
+	f := findings{}
+	o.checkMQTT(&f)
+	o.checkRedis(&f)
+	o.checkUplink(&f)
+	if o.counts != nil {
+		o.checkBacklog(&f)
+	}
+	return f
+}
+
+func (o observation) checkMQTT(f *findings) {
+	if o.intake.Up && o.intake.Problem == "" {
+		return
+	}
+	what := fmt.Sprintf("MQTT: %s.", cmp.Or(o.intake.Problem, "not connected yet"))
+	if o.cfg.MQTTTarget == "" {
+		f.add(what, "If devices are refused, raise --mqtt-max-connections or the limit on open files. The log has more.")
+	} else {
+		f.add(what, "Check the broker at "+o.cfg.MQTTTarget+", and that this user may subscribe. `streamgauge check` tests the link.")
+	}
+}
+
+func (o observation) checkRedis(f *findings) {
+	const makeRoom = "Let the backlog drain, or raise --redis-max-memory (maxmemory with --redis-url)."
+	switch down := o.redisDown(); {
+	case down != nil:
+		f.add(fmt.Sprintf("Redis is down: %v.", down),
+			"Check Redis ("+o.cfg.RedisTarget+"), its disk and the gateway's log. No sample is acknowledged until Redis has it.")
+	case errors.Is(o.redis.Problem, window.ErrFull) || errors.Is(o.intake.HeldBack, window.ErrFull):
+		f.add("Intake is held back: Redis is full.", makeRoom+" Nothing that was acknowledged is dropped.")
+	case o.redis.Problem != nil:
+		f.add(fmt.Sprintf("Intake is held back: %v.", o.redis.Problem), "Change that setting. Intake resumes by itself.")
+	case o.intake.HeldBack != nil:
+		f.add(fmt.Sprintf("Intake is held back: %v.", o.intake.HeldBack), "Check Redis's log and its disk. Intake resumes by itself.")
+	case o.nearlyFull():
+		f.add("Redis is over 90 % full. When it is full, intake is held back.", makeRoom)
+	}
+}
+
+func (o observation) nearlyFull() bool {
+	server := o.redis.Server
+	return server.MaxMemory > 0 && server.UsedMemory > server.MaxMemory/10*9
+}
+
+func (o observation) checkUplink(f *findings) {
+	switch {
+	case !o.uplink.Connected:
+		f.add(fmt.Sprintf("The uplink is down: %v.", o.uplink.Problem),
+			"Check the network and the server at "+o.cfg.NATSTarget+"; `streamgauge check` tests the link. Results go out by themselves once it is back.")
+	case errors.Is(o.uplink.Problem, reporter.ErrNoJetStream):
+		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem), "`streamgauge check --create-stream` makes one.")
+	case o.uplink.Problem != nil && o.uplink.Mode == reporter.JetStream:
+		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
+			"At the centre, check that a stream covers "+o.cfg.Subject+" and has room, and that this user may publish there.")
+	case o.uplink.Problem != nil:
+		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
+			"At the centre, start the service that subscribes to "+o.cfg.Subject+", and check that this user may publish there.")
+	}
+}
+
+func (o observation) checkBacklog(f *findings) {
+	switch n := o.counts; {
+	case n.queue.Paused:
+		f.add("The retry queue is paused, so failed uploads are not tried again.", "Run `streamgauge queue resume`.")
+	case o.uplink.Problem == nil && n.backlogAge() > staleBacklog:
+		f.add(fmt.Sprintf("The backlog has not drained yet: %s.", n.backlog().Text),
+			"After an outage, wait. If it does not shrink, the uplink is too slow, or `streamgauge queue list` shows a cause.")
+	}
+	if parked := o.counts.queue.Parked; parked > 0 {
+		f.add(plural(parked, "result")+" cannot be sent, and will stay parked.",
+			"`streamgauge queue list` shows why. Fix that and use `streamgauge queue retry`, or give up with `streamgauge queue purge`.")
+	}
+}
+
+// notes are worth knowing, though the gateway works.
+func (o observation) notes() []Finding {
+	f := findings{}
+	if o.uplink.Mode == reporter.Core {
+		f.add("In core mode any subscriber takes a result for good, even if it then fails.",
+			"For production, put a stream on the subject: `streamgauge check --create-stream`.")
+	}
+	if o.redisDown() != nil {
+		return f
+	}
+	if n := o.counts; n.SilentStreams > 0 && 2*n.SilentStreams >= n.Streams {
+		f.add(fmt.Sprintf("Half or more of the streams are silent: %d of %d.", n.SilentStreams, n.Streams),
+			"Check what they share, such as a switch, a recorder or a password, and the latest rejects.")
+	}
+	if o.redis.Server.MaxMemory == 0 {
+		f.add("Redis has no maxmemory, so a long outage can use up the machine's memory.", "Set maxmemory to at most half of it.")
+	}
+	if !o.redis.Server.AppendOnly {
+		f.add("Redis has appendonly off, so a crash of Redis loses acknowledged samples.", "Set appendonly yes and appendfsync always.")
+	}
+	if !o.redis.Listening {
+		f.add("Redis's expiry events do not arrive, so windows close a second later.", "Add Ex to notify-keyspace-events.")
+	}
+	return f
+}

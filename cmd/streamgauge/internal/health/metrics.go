@@ -1,0 +1,131 @@
+package health
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/streamgauge/streamgauge/reporter"
+	"github.com/streamgauge/streamgauge/window"
+)
+
+// Metrics serves /metrics.
+func (m *Monitor) Metrics() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		m.closings.count, m.closings.delay, collector{m})
+	// A gzip writer takes about 1 MB, to save a few kB.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
+}
+
+// closings are recorded as they happen. All else is read at each scrape.
+type closings struct {
+	count *prometheus.CounterVec
+	delay prometheus.Histogram
+}
+
+func newClosings() closings {
+	c := closings{
+		count: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "streamgauge_windows_closed_total", Help: "Results made, by what closed the window.",
+		}, []string{"by"}),
+		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "streamgauge_closing_delay_seconds", Help: "How long after its deadline a window closed.",
+			Buckets: []float64{0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 300},
+		}),
+	}
+	c.count.WithLabelValues(string(window.ByListener))
+	c.count.WithLabelValues(string(window.ByDeadline))
+	return c
+}
+
+// WindowClosed is the store's OnClose.
+func (m *Monitor) WindowClosed(by window.Trigger, delay time.Duration) {
+	m.closings.count.WithLabelValues(string(by)).Inc()
+	m.closings.delay.Observe(delay.Seconds())
+}
+
+type collector struct{ *Monitor }
+
+// Describe declares nothing, since some series come and go with Redis.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	o, s := c.observe(), scrape(out)
+	s.gauges("streamgauge_build_info", "The gateway's version.", "version", series{o.cfg.Version: 1})
+	s.gauges("streamgauge_link_up", "1 while the link is connected.", "link",
+		series{"mqtt": bit(o.intake.Up), "redis": bit(o.redisDown() == nil), "nats": bit(o.uplink.Connected)})
+
+	s.counters("streamgauge_samples_total", "Samples taken, by outcome.", "outcome", map[string]uint64{
+		"stored": o.intake.Stored, "duplicate": o.intake.Duplicate, "unmeasured": o.intake.Unmeasured, "rejected": o.intake.Rejected,
+	})
+	s.counters("streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
+	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
+	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != nil || o.redis.Problem != nil))
+
+	s.counters("streamgauge_deliveries_total", "Uploads of a result, by outcome.", "outcome",
+		map[string]uint64{"delivered": o.uplink.Delivered, "failed": o.uplink.Failed})
+	s.counters("streamgauge_events_total", "Events delivered, or dropped because nobody took them.", "outcome",
+		map[string]uint64{"delivered": o.uplink.EventsDelivered, "dropped": o.uplink.EventsDropped})
+	s.gauge("streamgauge_delivery_failing", "1 while results do not get through, connected or not.", bit(o.uplink.Problem != nil))
+	modes := series{}
+	for _, mode := range reporter.Modes {
+		modes[string(mode)] = bit(mode == o.uplink.Mode)
+	}
+	s.gauges("streamgauge_delivery_mode", "1 for the mode in use; auto until the server has been asked.", "mode", modes)
+
+	// What Redis did not tell is left out: a zero would claim an empty backlog.
+	if o.counts != nil {
+		s.fromRedis(o)
+	}
+}
+
+func (s scrape) fromRedis(o observation) {
+	n := o.counts
+	s.gauges("streamgauge_backlog_results", "Results that wait for delivery, by where they wait.", "in",
+		series{"list": float64(n.Results), "delay": float64(n.delayed())})
+	s.gauge("streamgauge_backlog_age_seconds", "The age of the oldest result that waits.", n.backlogAge().Seconds())
+	s.gauge("streamgauge_parked_jobs", "Results set aside because they cannot be sent.", float64(n.queue.Parked))
+	s.gauge("streamgauge_queue_paused", "1 while the retry queue is paused by hand.", bit(n.queue.Paused))
+	s.gauge("streamgauge_open_windows", "Windows that have not closed yet.", float64(n.OpenWindows))
+	s.gauges("streamgauge_streams", "Known streams, by state.", "state",
+		series{"active": float64(n.Streams - n.SilentStreams), "silent": float64(n.SilentStreams)})
+	s.gauge("streamgauge_redis_used_bytes", "Memory in use by Redis.", float64(o.redis.Server.UsedMemory))
+	s.gauge("streamgauge_redis_max_bytes", "Redis's maxmemory, or 0 if it has none.", float64(o.redis.Server.MaxMemory))
+	if hours, known := o.roomHours(); known {
+		s.gauge("streamgauge_outage_room_seconds", "How long an outage Redis still has room for.", hours*time.Hour.Seconds())
+	}
+}
+
+type scrape chan<- prometheus.Metric
+
+// series holds a value for each value of a label.
+type series map[string]float64
+
+func (s scrape) gauge(name, help string, value float64) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
+}
+
+func (s scrape) gauges(name, help, label string, values series) {
+	desc := prometheus.NewDesc(name, help, []string{label}, nil)
+	for labelValue, value := range values {
+		s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labelValue)
+	}
+}
+
+func (s scrape) counters(name, help, label string, values map[string]uint64) {
+	desc := prometheus.NewDesc(name, help, []string{label}, nil)
+	for labelValue, value := range values {
+		s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labelValue)
+	}
+}
+
+func bit(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
