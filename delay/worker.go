@@ -197,7 +197,7 @@ func (w *worker) noteRedis(err error) {
 	switch {
 	case w.redisCtx.Err() != nil:
 	case err != nil && w.redisDown.CompareAndSwap(false, true):
-		w.opts.Log.Warn().Err(err).Msg("the delay queue cannot use Redis; it keeps trying")
+		w.opts.Log.Warn().Err(err).Msg("the delay queue cannot use Redis; retrying")
 	case err == nil && w.redisDown.CompareAndSwap(true, false):
 		w.opts.Log.Info().Msg("the delay queue can use Redis again")
 	}

@@ -45,9 +45,6 @@ type Status struct {
 type Pipeline struct {
 	sources []Source
 	writer  *writer
-
-	mu sync.Mutex
-	up int // how many sources are
 }
 
 // New returns a pipeline that has not started its sources.
@@ -71,8 +68,9 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		p.writer.run(open)
 	}()
 	var sources sync.WaitGroup
+	sink := &Sink{queue: p.writer.queue, rejectLog: p.writer.rejects, pipeline: p}
 	for _, source := range p.sources {
-		sources.Go(func() { source.Run(open, &Sink{queue: p.writer.queue, rejectLog: p.writer.rejects, pipeline: p}) })
+		sources.Go(func() { source.Run(open, sink) })
 	}
 	<-ctx.Done()
 	p.writer.queue.close()

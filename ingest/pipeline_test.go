@@ -27,7 +27,7 @@ func (m mailbox) Run(ctx context.Context, sink *ingest.Sink) {
 			m.acks <- ack
 		}
 	}}
-	for sink.SetUp(true); ; {
+	for sink.StateChanged(); ; {
 		select {
 		case <-ctx.Done():
 			return

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"sync"
 
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/ingest/decode"
@@ -27,26 +28,19 @@ type State struct {
 	Connections int
 }
 
-// Sink is one source's end of the pipeline.
+// Sink is the sources' end of the pipeline.
 type Sink struct {
 	*queue
 	*rejectLog
 	pipeline *Pipeline
-	up       bool
+	mu       sync.Mutex // keeps an older state from being told last
 }
 
-// SetUp says whether samples can come in by this source. It starts with false.
-func (s *Sink) SetUp(up bool) {
-	p := s.pipeline
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if up && !s.up {
-		p.up++
-	} else if s.up && !up {
-		p.up--
-	}
-	s.up = up
-	p.writer.store.SetIntake(p.up == len(p.sources))
+// StateChanged must be called whenever a source's State goes up or down.
+func (s *Sink) StateChanged() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pipeline.writer.store.SetIntake(s.pipeline.Status().Up)
 }
 
 // Ack is what a source needs to acknowledge a message. Zero means that it needs none.

@@ -134,7 +134,7 @@ func (r *Reporter) deliver(ctx context.Context, b *breaker, items []outbox.Item,
 	return outcomes
 }
 
-// steer opens or shuts the breakers after an upload through b.
+// updateBreakers opens or shuts the breakers after an upload through b.
 func (r *Reporter) updateBreakers(b *breaker, anyDelivered bool, cause error) {
 	wasFailing := r.fresh.problem() != nil || r.retries.problem() != nil
 	switch {

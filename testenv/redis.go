@@ -1,10 +1,8 @@
 package testenv
 
 import (
-	"bufio"
-	"net"
-	"strings"
-	"time"
+	"context"
+	"errors"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -38,19 +36,14 @@ func StartRedisWithConfig(t TB, file string, args ...string) *Redis {
 // loaded reports whether the server answers with anything but "still loading". A demand for a
 // password counts as an answer.
 func (r *Redis) loaded() bool {
-	conn, err := net.DialTimeout("tcp", r.Addr, time.Second)
-	if err != nil {
+	if !accepts(r.Addr) {
 		return false
 	}
-	defer conn.Close()
-	if conn.SetDeadline(time.Now().Add(time.Second)) != nil {
-		return false
-	}
-	if _, err := conn.Write([]byte("PING\r\n")); err != nil {
-		return false
-	}
-	reply, err := bufio.NewReader(conn).ReadString('\n')
-	return err == nil && !strings.HasPrefix(reply, "-LOADING")
+	client := redis.NewClient(&redis.Options{Addr: r.Addr, MaxRetries: -1})
+	defer client.Close()
+	err := client.Ping(context.Background()).Err()
+	_, answered := errors.AsType[redis.Error](err)
+	return err == nil || answered && !redis.IsLoadingError(err)
 }
 
 // URL is the server's address as --redis-url takes it.

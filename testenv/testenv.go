@@ -3,7 +3,6 @@
 package testenv
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -29,11 +28,19 @@ const Patience = 60 * time.Second
 // Eventually waits until done reports true, and fails with what after Patience.
 func Eventually(t TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+	if !Poll(Patience, 10*time.Millisecond, done) {
+		t.Fatalf("gave up after %v waiting until %s", Patience, what)
+	}
+}
+
+// Poll reports whether done came true within limit.
+func Poll(limit, interval time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(interval) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up after %v waiting until %s", Patience, what)
+			return false
 		}
 	}
+	return true
 }
 
 // Program returns the path of a program, or fails with advice on installing it.
@@ -60,12 +67,6 @@ var reservations struct {
 // FreeAddr reserves a loopback address.
 func FreeAddr(t TB) string {
 	t.Helper()
-	addr, err := reserveAddr()
-	Must(t, err)
-	return addr
-}
-
-func reserveAddr() (string, error) {
 	for range 1000 {
 		// Below the range from which the kernel picks ports for outgoing connections.
 		addr := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
@@ -81,9 +82,11 @@ func reserveAddr() (string, error) {
 		reservations.Lock()
 		reservations.sockets = append(reservations.sockets, socket)
 		reservations.Unlock()
-		return addr, listener.Close()
+		Must(t, listener.Close())
+		return addr
 	}
-	return "", errors.New("no free port on loopback")
+	t.Fatalf("no free port on loopback")
+	return ""
 }
 
 // StartLink starts a link to a host:port address, which ends with the test.

@@ -131,11 +131,11 @@ func (b *Broker) Run(ctx context.Context, sink *ingest.Sink) {
 		wg.Go(func() { b.accept(ctx, l, &wg) })
 	}
 	b.up.Store(true)
-	sink.SetUp(true)
+	sink.StateChanged()
 
 	<-ctx.Done()
 	b.up.Store(false)
-	sink.SetUp(false)
+	sink.StateChanged()
 	b.Close()
 	wg.Wait()
 }

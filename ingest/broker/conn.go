@@ -60,7 +60,7 @@ func newConn(ctx context.Context, b *Broker, tcp *net.TCPConn, secure *tls.Confi
 	c := &conn{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	_ = tcp.SetWriteBuffer(clientSendBuffer) // fails only on a dead socket
-	c.Conn = &socket{TCPConn: tcp, fail: c.drop, pacer: mqttwire.Pacer{On: b.sink.Paced()}}
+	c.Conn = &socket{PacedConn: mqttwire.PacedConn{TCPConn: tcp, On: b.sink.Paced()}, fail: c.drop}
 	if secure != nil {
 		c.Conn = tls.Server(c.Conn, secure)
 	}

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"errors"
-	"net"
 	"sync"
 	"syscall"
 
@@ -18,16 +17,13 @@ var errNotReading = errors.New("the client does not read its acknowledgements")
 // socket is a TCP connection whose Write never blocks, so that the one writer can acknowledge every
 // device itself, and a stuck one holds up no other. A goroutine exists only while bytes are waiting.
 type socket struct {
-	*net.TCPConn
+	mqttwire.PacedConn
 	// fail is called, and must close the socket, when too much is waiting.
-	fail  func(error)
-	pacer mqttwire.Pacer
+	fail func(error)
 
 	mu     sync.Mutex
 	unsent []byte
 }
-
-func (s *socket) Read(p []byte) (int, error) { return s.pacer.Read(s.TCPConn, p) }
 
 func (s *socket) Write(p []byte) (int, error) {
 	s.mu.Lock()

@@ -55,7 +55,7 @@ type conn struct {
 // dial returns a connection, and the options of a paho client that uses it.
 func dial(ctx context.Context, e endpoint.Endpoint, clientID string, paced *atomic.Bool) (*conn, *paho.ClientOptions, error) {
 	socket, err := endpoint.Dialer{Timeout: connTimeout, ReadBuffer: readBuffer, WrapTCP: func(tcp *net.TCPConn) net.Conn {
-		return &pacedConn{tcp, mqttwire.Pacer{On: paced, QuickAck: true}}
+		return &mqttwire.PacedConn{TCPConn: tcp, On: paced, QuickAck: true}
 	}}.Dial(ctx, e)
 	if err != nil {
 		return nil, nil, err
@@ -140,14 +140,3 @@ func (r deadlineReader) Read(p []byte) (int, error) {
 	_ = r.conn.SetReadDeadline(time.Now().Add(connTimeout))
 	return r.conn.Read(p)
 }
-
-// pacedConn is a connection to an external broker, beneath any TLS.
-type pacedConn struct {
-	*net.TCPConn
-	pacer mqttwire.Pacer
-}
-
-func (c *pacedConn) Read(p []byte) (int, error) { return c.pacer.Read(c.TCPConn, p) }
-
-// NetConn lets mqttwire.QuickAck find the socket.
-func (c *pacedConn) NetConn() net.Conn { return c.TCPConn }

@@ -218,6 +218,7 @@ func (s *Subscriber) QuickAck() {
 
 // report records the state, and logs it if it is news.
 func (s *Subscriber) report(up bool, problem string) {
+	defer s.sink.StateChanged() // after the unlock, since it calls State
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	switch {
@@ -226,7 +227,6 @@ func (s *Subscriber) report(up bool, problem string) {
 	case problem == "" && up && (!s.up || s.problem != ""):
 		s.cfg.Log.Info().Str("topic", s.subscription.filter).Str("clientId", s.cfg.ClientID).Msg("subscribed to the MQTT broker")
 	}
-	s.sink.SetUp(up)
 	s.up, s.problem = up, problem
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -73,7 +72,7 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 	return d
 }
 
-// memory fills the memory of repeats with 70 minutes of samples, and then watches a live window.
+// memory fills the deduplication history with 70 minutes of samples, and then watches a live window.
 func (b *bench) memory(t testenv.TB) {
 	const streams, past = 500, 70 * time.Minute
 	gateway, redis, centre := b.startSite(t)
@@ -88,7 +87,7 @@ func (b *bench) memory(t testenv.TB) {
 	for end := time.Now().Add(b.Window); time.Now().Before(end); time.Sleep(time.Second / 4) {
 		most = max(most, usedMemory(t, redis))
 	}
-	b.add("memory of repeats full: Redis KB a stream, at a window's peak", (most-empty)/1000/streams).atMost(25)
+	b.add("deduplication history full: Redis KB a stream, at a window's peak", (most-empty)/1000/streams).atMost(25)
 }
 
 func (b *bench) scale(t testenv.TB) {
@@ -135,9 +134,7 @@ func usedMemory(t testenv.TB, redis *testenv.Redis) float64 {
 
 // await is patient enough for a million results, and asks too seldom to show in the figures.
 func await(t testenv.TB, what string, done func() bool) {
-	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(time.Second / 4) {
-		if time.Now().After(deadline) {
-			testenv.Must(t, fmt.Errorf("gave up waiting until %s", what))
-		}
+	if !testenv.Poll(10*time.Minute, time.Second/4, done) {
+		t.Fatalf("gave up waiting until %s", what)
 	}
 }

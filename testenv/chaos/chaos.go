@@ -3,7 +3,6 @@
 package chaos
 
 import (
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -97,5 +96,3 @@ func (s *site) inject(f fault, meanwhile func()) {
 func (s *site) wait(seconds int) {
 	time.Sleep(time.Duration(s.random.Int64N(int64(seconds) * int64(time.Second))))
 }
-
-func newRandom(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0x6368616f73)) }

@@ -52,17 +52,15 @@ func (s *site) checkKeys() {
 	}
 	var stray []string
 	// A dead gateway's locks lapse within 15 s.
-	for end := time.Now().Add(15 * time.Second); ; time.Sleep(time.Second / 4) {
+	if !testenv.Poll(15*time.Second, time.Second/4, func() bool {
 		keys, err := s.rdb.Keys(ctx, "*").Result()
 		testenv.Must(s.t, err)
 		stray = slices.DeleteFunc(keys, func(key string) bool {
 			return slices.ContainsFunc(lasting, func(kind string) bool { return strings.HasPrefix(key, prefix+kind) })
 		})
-		if len(stray) == 0 {
-			break
-		} else if time.Now().After(end) {
-			s.fail("Redis holds %d stray keys, such as %q", len(stray), stray[:min(len(stray), 5)])
-		}
+		return len(stray) == 0
+	}) {
+		s.fail("Redis holds %d stray keys, such as %q", len(stray), stray[:min(len(stray), 5)])
 	}
 	parked, jobs := s.rdb.ZCard(ctx, prefix+"delay:results:parked").Val(), s.rdb.HLen(ctx, prefix+"delay:results:jobs").Val()
 	if parked != s.damaged || jobs != s.damaged {

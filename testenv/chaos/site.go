@@ -83,7 +83,7 @@ type site struct {
 const prefix = "{streamgauge}:"
 
 func startSite(t testenv.TB, cfg Config, l layout) *site {
-	s := &site{Config: cfg, layout: l, t: t, random: newRandom(cfg.Seed)}
+	s := &site{Config: cfg, layout: l, t: t, random: rand.New(rand.NewPCG(cfg.Seed, 0x6368616f73))}
 	// The gateway has to turn expiry events on, and again after each restart.
 	s.redis = rig.StartRedis(t, "--notify-keyspace-events", "")
 	s.rdb, s.redisLink = s.redis.Client(t), testenv.StartLink(t, s.redis.Addr)
@@ -190,10 +190,8 @@ func (s *site) total(series string) (sum float64) {
 // await shows the gateways' logs if it gives up.
 func (s *site) await(what string, done func() bool) {
 	s.t.Helper()
-	for deadline := time.Now().Add(2 * testenv.Patience); !done(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.fail("gave up waiting until %s", what)
-		}
+	if !testenv.Poll(2*testenv.Patience, 100*time.Millisecond, done) {
+		s.fail("gave up waiting until %s", what)
 	}
 }
 

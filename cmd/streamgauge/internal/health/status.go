@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/streamgauge/streamgauge/reporter"
 )
@@ -206,9 +207,4 @@ func inWords(hours float64) string {
 	return plural(int64(hours), "hour")
 }
 
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return humanize.Comma(n) + " " + noun + "s"
-}
+func plural(n int64, noun string) string { return english.Plural(int(n), noun, "") }

@@ -74,6 +74,14 @@ func TestCoreModeWithNobodySubscribed(t *testing.T) {
 	require.Equal(t, reporter.Core, s.untilStatus("all is well", allIsWell).Delivery)
 }
 
+func TestJetStreamModeWithNoStreamSaysHowToMakeOne(t *testing.T) {
+	t.Parallel()
+	bare := testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
+	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.NATSURL, cfg.Delivery = bare.URL(), "jetstream" })
+	s.add(sample("cam1", 1, 0))
+	s.untilStatus("the failure shows", hasProblem("no JetStream stream covers quality.results", "check --create-stream"))
+}
+
 func TestAResultThatCannotBeSentIsAProblem(t *testing.T) {
 	t.Parallel()
 	tight := testenv.StartNATS(t, testenv.NATSOptions{Configure: func(o *server.Options) { o.MaxPayload = 200 }})

@@ -3,13 +3,10 @@ package report
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 )
 
@@ -24,9 +21,6 @@ type Cmd struct {
 	settings.Zone
 	settings.NATS `group:"NATS"`
 }
-
-// period is [from, to) in epoch ms.
-type period struct{ from, to int64 }
 
 // Run reads the records and prints the report.
 func (c *Cmd) Run(ctx context.Context, con console.Console) error {
@@ -74,53 +68,4 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 		return fmt.Errorf("write the report: %w", err)
 	}
 	return nil
-}
-
-// period returns the period that the flags ask for. An end that they leave open is as far out as can be.
-func (c *Cmd) period(now time.Time, location *time.Location) (period, error) {
-	p := period{to: math.MaxInt64}
-	if c.Since != "" {
-		if c.From != "" || c.To != "" {
-			return p, errors.New("use either --since, or --from and --to")
-		}
-		from, err := feed.ParseSince(c.Since, now)
-		p.from = max(from.UnixMilli(), 0)
-		return p, err
-	}
-	if c.From != "" {
-		from, err := parseMoment("--from", c.From, location)
-		if err != nil {
-			return p, err
-		}
-		p.from = max(from.UnixMilli(), 0)
-	}
-	if c.To != "" {
-		to, err := parseMoment("--to", c.To, location)
-		if err != nil {
-			return p, err
-		}
-		if p.to = to.UnixMilli(); p.to <= p.from {
-			return p, fmt.Errorf("--to %q is not after --from %q", c.To, c.From)
-		}
-	}
-	return p, nil
-}
-
-// deliveryTime is how long after its window's end, in ms, a result is not yet missed.
-const deliveryTime = 30_000
-
-// known narrows the period to the time that the records can speak for, so that the hours before a
-// gateway was installed, or after a file was saved, count against no camera. --from and --to hold as
-// given. The results of windows that end by complete should have arrived.
-func (c *Cmd) known(t *tally, now int64) (p period, complete int64) {
-	p = t.asked
-	if c.From == "" {
-		p.from = max(p.from, t.earliest)
-	}
-	if c.To == "" && c.File != "" && t.latest > 0 {
-		now = min(now, t.latest)
-	}
-	p.to = min(p.to, now)
-	p.from = min(p.from, p.to)
-	return p, now - deliveryTime
 }

@@ -9,9 +9,10 @@ import (
 	"github.com/streamgauge/streamgauge/ingest"
 )
 
-// Pacer saves waking the process for each message, which costs more than storing it. While it is
+// PacedConn saves waking the process for each message, which costs more than storing it. While it is
 // on, a connection that has been read dry is not read again until the next tick.
-type Pacer struct {
+type PacedConn struct {
+	*net.TCPConn
 	On *atomic.Bool
 	// QuickAck has the sender part with what Nagle's algorithm holds back, in time for the tick.
 	QuickAck bool
@@ -20,24 +21,26 @@ type Pacer struct {
 	lowWaterRaised bool
 }
 
-// Read reads from the connection that this pacer belongs to.
-func (p *Pacer) Read(tcp *net.TCPConn, into []byte) (int, error) {
+// NetConn lets QuickAck find the socket.
+func (p *PacedConn) NetConn() net.Conn { return p.TCPConn }
+
+func (p *PacedConn) Read(into []byte) (int, error) {
 	paced := p.drained && p.On.Load()
 	if paced {
 		tick := time.Now().Add(ingest.UntilTick(time.Now()))
 		if p.QuickAck {
 			time.Sleep(time.Until(tick) - ingest.ReadTick/5)
-			QuickAck(tcp)
+			QuickAck(p)
 		}
 		time.Sleep(time.Until(tick))
 	}
 	var n int
 	var err error
 	if paced || p.lowWaterRaised {
-		n = p.readNow(tcp, into)
+		n = p.readNow(into)
 	}
 	if n == 0 {
-		n, err = tcp.Read(into)
+		n, err = p.TCPConn.Read(into)
 	}
 	p.drained = n < len(into)
 	return n, err
@@ -45,8 +48,8 @@ func (p *Pacer) Read(tcp *net.TCPConn, into []byte) (int, error) {
 
 // readNow takes what has come. It raises a busy connection's low-water mark, and lowers that of one that must be waited for.
 // Errors are left for the ordinary read that follows.
-func (p *Pacer) readNow(tcp *net.TCPConn, into []byte) (n int) {
-	raw, err := tcp.SyscallConn()
+func (p *PacedConn) readNow(into []byte) (n int) {
+	raw, err := p.SyscallConn()
 	if err != nil {
 		return 0
 	}

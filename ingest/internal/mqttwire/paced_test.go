@@ -25,11 +25,11 @@ func TestBusyConnectionStillHearsASingleByte(t *testing.T) {
 	defer tcp.Close()
 	require.NoError(t, tcp.SetReadDeadline(time.Now().Add(testenv.Patience)))
 
-	p := Pacer{On: new(atomic.Bool)}
+	p := PacedConn{TCPConn: tcp, On: new(atomic.Bool)}
 	p.On.Store(true)
 	hear := func(after time.Duration) {
 		time.AfterFunc(after, func() { _, _ = device.Write([]byte{1}) })
-		n, err := p.Read(tcp, make([]byte, 8))
+		n, err := p.Read(make([]byte, 8))
 		require.NoError(t, err)
 		require.Equal(t, 1, n)
 	}
