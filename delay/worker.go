@@ -109,13 +109,8 @@ func (w *worker) claimLoop(ctx context.Context) {
 		}
 		used, wait := w.claimOnce(ctx, free)
 		w.freeWorkers(free - used)
-		if wait == 0 {
-			continue
-		}
-		select {
-		case <-ctx.Done():
-		case <-w.woken:
-		case <-time.After(wait):
+		if wait != 0 {
+			w.woken.Wait(ctx, time.After(wait))
 		}
 	}
 }

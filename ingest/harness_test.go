@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -185,7 +186,10 @@ func startBroker(t testing.TB, s ingest.Store, cfg broker.Config) *gateway {
 func subscriberAt(t testing.TB, address string) subscriber.Config {
 	u, err := url.Parse(address)
 	require.NoError(t, err)
-	return subscriber.Config{Endpoint: endpoint.New(*u), ClientID: "gateway", Filter: "quality/#", LoginName: "the login", ClientIDName: "gateway id"}
+	return subscriber.Config{
+		Endpoint: endpoint.New(*u), ClientID: "gateway", Filter: "quality/#", LoginName: "the login", ClientIDName: "gateway id",
+		SubscriptionFile: filepath.Join(t.TempDir(), "subscriptions"),
+	}
 }
 
 func (g *gateway) subscribe(cfg subscriber.Config) *subscriber.Subscriber {

@@ -112,7 +112,6 @@ func TestOldSubscriptionAddsNothing(t *testing.T) {
 	t.Parallel()
 	m, s := testenv.StartMosquitto(t), newStore(t)
 	cfg := subscriberAt(t, m.URL())
-	cfg.SubscriptionFile = filepath.Join(t.TempDir(), "subscriptions")
 	start(t, s, cfg).awaitUp().stop()
 	publish(t, m.Addr, "quality/queued/1", undated)
 

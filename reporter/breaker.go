@@ -50,11 +50,7 @@ func (b *breaker) wait(ctx context.Context) {
 		b.mu.Lock()
 		probe := time.After(time.Until(b.nextProbe))
 		b.mu.Unlock()
-		select {
-		case <-ctx.Done():
-		case <-probe:
-		case <-b.wasReset:
-		}
+		b.wasReset.Wait(ctx, probe)
 	}
 }
 

@@ -100,10 +100,7 @@ var ErrNoJetStream = errors.New("no JetStream stream covers")
 func FindJetStream(ctx context.Context, conn *nats.Conn, subject string, timeout time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return "", err
-	}
+	js, _ := jetstream.New(conn) // Only a bad option fails it.
 	name, err := js.StreamNameBySubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) ||
 		errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {

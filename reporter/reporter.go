@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/streamgauge/streamgauge/delay"
+	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/window"
 )
 
@@ -112,7 +113,7 @@ func (r *Reporter) Status() Status {
 
 // repeat runs step at once while it finds work, and otherwise when woken or after pollInterval.
 // An error, which is always Redis's, is logged when it first appears.
-func (r *Reporter) repeat(ctx context.Context, wake <-chan struct{}, step func() (more bool, err error)) error {
+func (r *Reporter) repeat(ctx context.Context, woken wake.Signal, step func() (more bool, err error)) error {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for failing := false; ctx.Err() == nil; {
@@ -123,11 +124,7 @@ func (r *Reporter) repeat(ctx context.Context, wake <-chan struct{}, step func()
 		if failing = err != nil; more && !failing {
 			continue
 		}
-		select {
-		case <-ctx.Done():
-		case <-poll.C:
-		case <-wake:
-		}
+		woken.Wait(ctx, poll.C)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -84,13 +83,6 @@ type entry struct {
 	// appended is set on the last of a run of samples that share an APPEND, and run is its bytes.
 	appended *redis.IntCmd
 	run      int64
-}
-
-func newAdder(db *database, cfg *Config, grace *outageGrace, server *serverCheck, expiries *expiryQueue) *adder {
-	return &adder{
-		database: db, cfg: cfg, grace: grace, server: server, expiries: expiries,
-		streams: map[telemetry.Stream]*tracked{}, counter: rand.Uint32(), full: map[string]time.Time{},
-	}
 }
 
 func (a *adder) add(ctx context.Context, samples []telemetry.Sample) error {

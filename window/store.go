@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -50,8 +51,11 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 	pacer := &closePacer{now: cfg.Now, window: cfg.Window, sampleInterval: cfg.SampleInterval}
 	return &Store{
 		Results: results, Events: events, db: db, cfg: &cfg, grace: grace, server: server,
-		loops:      &supervisor{log: cfg.Log, problems: map[string]error{}},
-		adder:      newAdder(db, &cfg, grace, server, expiries),
+		loops: &supervisor{log: cfg.Log, problems: map[string]error{}},
+		adder: &adder{
+			database: db, cfg: &cfg, grace: grace, server: server, expiries: expiries,
+			streams: map[telemetry.Stream]*tracked{}, counter: rand.Uint32(), full: map[string]time.Time{},
+		},
 		clockWatch: &clockWatch{database: db, cfg: &cfg, grace: grace},
 		expirer:    &expirer{database: db, ttl: cfg.ttl(), queue: expiries},
 		listener:   &listener{database: db, cfg: &cfg, expired: expired},
@@ -94,7 +98,7 @@ const tick = 200 * time.Millisecond
 // Run closes windows and watches for silence until ctx ends. Call Open first.
 func (s *Store) Run(ctx context.Context) error {
 	running, ctx := errgroup.WithContext(ctx)
-	start := func(name string, interval time.Duration, woken <-chan struct{}, step func(context.Context) error) {
+	start := func(name string, interval time.Duration, woken wake.Signal, step func(context.Context) error) {
 		running.Go(func() error { return s.loops.repeat(ctx, name, interval, woken, step) })
 	}
 	defer s.listener.unsubscribe()

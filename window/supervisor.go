@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // supervisor repeats the steps of the store's loops, and knows which of them fail.
@@ -25,7 +27,7 @@ func (s *supervisor) unreachable() error {
 	return s.problems[reaching]
 }
 
-func (s *supervisor) repeat(ctx context.Context, name string, interval time.Duration, wake <-chan struct{}, step func(context.Context) error) error {
+func (s *supervisor) repeat(ctx context.Context, name string, interval time.Duration, woken wake.Signal, step func(context.Context) error) error {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
@@ -34,11 +36,7 @@ func (s *supervisor) repeat(ctx context.Context, name string, interval time.Dura
 			return err
 		}
 		s.note(ctx, name, err)
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		case <-wake:
-		}
+		woken.Wait(ctx, ticker.C)
 	}
 	return nil
 }

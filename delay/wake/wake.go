@@ -1,7 +1,10 @@
-// Package wake has the two ways in which a loop waits: for a signal, and for time to pass.
+// Package wake has the ways in which a loop waits: for a signal, and for time to pass.
 package wake
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Signal wakes one loop. Notifications that come while the loop is busy count as one.
 type Signal chan struct{}
@@ -24,5 +27,14 @@ func Sleep(done <-chan struct{}, d time.Duration) bool {
 		return true
 	case <-time.After(d):
 		return false
+	}
+}
+
+// Wait waits for the signal or a tick, or until ctx ends. A nil signal never fires.
+func (s Signal) Wait(ctx context.Context, tick <-chan time.Time) {
+	select {
+	case <-ctx.Done():
+	case <-s:
+	case <-tick:
 	}
 }

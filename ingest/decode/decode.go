@@ -72,9 +72,6 @@ func New(c Config) (*Decoder, error) {
 // Filter returns the MQTT filter to subscribe to.
 func (d *Decoder) Filter() string { return d.topics.filter.String() }
 
-// Matches reports whether the filter covers the topic.
-func (d *Decoder) Matches(topic string) bool { return d.topics.filter.matches(topic) }
-
 // Decode appends the message's samples to dst and says why it refused the rest. Every message gives
 // at least one sample or one reject. Nothing that it returns refers to payload.
 func (d *Decoder) Decode(dst []telemetry.Sample, topic string, payload []byte, arrivedMs int64) ([]telemetry.Sample, []Reject) {

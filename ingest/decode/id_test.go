@@ -77,7 +77,7 @@ func TestFilter(t *testing.T) {
 		"#":         {"a/b": true, "$SYS/b": false},
 	} {
 		for topic, want := range topics {
-			require.Equal(t, want, newDecoder(t, Config{Topic: filter}).Matches(topic), "%s %s", filter, topic)
+			require.Equal(t, want, newDecoder(t, Config{Topic: filter}).topics.filter.matches(topic), "%s %s", filter, topic)
 		}
 	}
 }

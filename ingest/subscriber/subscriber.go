@@ -41,7 +41,7 @@ type Config struct {
 	Filter   string
 	// ShareGroup, if set, splits the messages among the gateways in that group.
 	ShareGroup string
-	// SubscriptionFile, if set, is where the session's subscriptions are noted, so that an old one
+	// SubscriptionFile is where the session's subscriptions are noted, so that an old one
 	// can be removed after the filter or group changes. MQTT has no way to ask the broker for them.
 	SubscriptionFile string
 	// LoginName and ClientIDName are what messages call those settings.
@@ -88,16 +88,13 @@ func (s *Subscriber) Run(ctx context.Context, sink *ingest.Sink) {
 		if ctx.Err() != nil {
 			return
 		}
-		switch {
-		case lasted == 0:
+		if s.cutShort++; lasted == 0 || lasted >= steadyAfter || errors.Is(err, errSilent) || errors.Is(err, errProtocol) {
 			s.cutShort = 0
+		}
+		if lasted == 0 {
 			s.report(false, fmt.Sprintf("cannot connect to %s: %s", s.cfg.Endpoint, s.advise(err)))
-		case lasted >= steadyAfter || errors.Is(err, errSilent) || errors.Is(err, errProtocol):
-			s.cutShort = 0
-			retry.Reset()
-			s.report(false, fmt.Sprintf("lost the connection to %s: %s", s.cfg.Endpoint, err))
-		default:
-			if s.cutShort++; s.cutShort < contestedAfter {
+		} else {
+			if s.cutShort < contestedAfter {
 				retry.Reset()
 			}
 			s.report(false, cmp.Or(s.contested(), fmt.Sprintf("lost the connection to %s: %s", s.cfg.Endpoint, err)))

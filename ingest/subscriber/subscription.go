@@ -29,9 +29,6 @@ func newSubscription(filter, group, file string) (*subscription, error) {
 		filter = "$share/" + group + "/" + filter
 	}
 	s := &subscription{filter: filter, file: file}
-	if file == "" {
-		return s, nil
-	}
 	text, err := os.ReadFile(file)
 	if err == nil {
 		err = json.Unmarshal(text, &s.stale)

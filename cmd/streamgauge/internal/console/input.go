@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"io"
 	"os"
 
@@ -29,4 +30,17 @@ func ReadFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(Decode(file))
+}
+
+// Interruptible returns when read does, or ctx ends. A read from a terminal or a pipe cannot be
+// cancelled, and Ctrl-C must not wait for it.
+func Interruptible(ctx context.Context, read func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- read() }()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-done:
+		return err
+	}
 }

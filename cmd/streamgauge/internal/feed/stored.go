@@ -28,10 +28,7 @@ func Open(ctx context.Context, conn *nats.Conn, subject string) (jetstream.Strea
 	case err != nil:
 		return nil, fmt.Errorf("look for a stream over %s: %w", subject, err)
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(APITimeout))
-	if err != nil {
-		return nil, err
-	}
+	js, _ := jetstream.New(conn, jetstream.WithDefaultTimeout(APITimeout)) // Only a bad option fails it.
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", name, err)

@@ -55,27 +55,27 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	o, s := c.observe(), scrape(out)
-	s.gauges("streamgauge_build_info", "The gateway's version.", "version", series{o.cfg.Version: 1})
-	s.gauges("streamgauge_link_up", "1 while the link is connected.", "link",
+	labelled(s, gauge, "streamgauge_build_info", "The gateway's version.", "version", series{o.cfg.Version: 1})
+	labelled(s, gauge, "streamgauge_link_up", "1 while the link is connected.", "link",
 		series{"mqtt": bit(o.intake.Up), "redis": bit(o.redisDown() == nil), "nats": bit(o.uplink.Connected)})
 
-	s.counters("streamgauge_samples_total", "Samples taken, by outcome.", "outcome", map[string]uint64{
+	labelled(s, counter, "streamgauge_samples_total", "Samples taken, by outcome.", "outcome", map[string]uint64{
 		"stored": o.intake.Stored, "duplicate": o.intake.Duplicate, "unmeasured": o.intake.Unmeasured, "rejected": o.intake.Rejected,
 	})
-	s.counters("streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
+	labelled(s, counter, "streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
 	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
 	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != nil || o.redis.Problem != nil))
 
-	s.counters("streamgauge_deliveries_total", "Uploads of a result, by outcome.", "outcome",
+	labelled(s, counter, "streamgauge_deliveries_total", "Uploads of a result, by outcome.", "outcome",
 		map[string]uint64{"delivered": o.uplink.Delivered, "failed": o.uplink.Failed})
-	s.counters("streamgauge_events_total", "Events delivered, or dropped because nobody took them.", "outcome",
+	labelled(s, counter, "streamgauge_events_total", "Events delivered, or dropped because nobody took them.", "outcome",
 		map[string]uint64{"delivered": o.uplink.EventsDelivered, "dropped": o.uplink.EventsDropped})
 	s.gauge("streamgauge_delivery_failing", "1 while results do not get through, connected or not.", bit(o.uplink.Problem != nil))
 	modes := series{}
 	for _, mode := range reporter.Modes {
 		modes[string(mode)] = bit(mode == o.uplink.Mode)
 	}
-	s.gauges("streamgauge_delivery_mode", "1 for the mode in use; auto until the server has been asked.", "mode", modes)
+	labelled(s, gauge, "streamgauge_delivery_mode", "1 for the mode in use; auto until the server has been asked.", "mode", modes)
 
 	// What Redis did not tell is left out: a zero would claim an empty backlog.
 	if o.counts != nil {
@@ -85,13 +85,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 func (s scrape) fromRedis(o observation) {
 	n := o.counts
-	s.gauges("streamgauge_backlog_results", "Results that wait for delivery, by where they wait.", "in",
+	labelled(s, gauge, "streamgauge_backlog_results", "Results that wait for delivery, by where they wait.", "in",
 		series{"list": float64(n.Results), "delay": float64(n.delayed())})
 	s.gauge("streamgauge_backlog_age_seconds", "The age of the oldest result that waits.", n.backlogAge().Seconds())
 	s.gauge("streamgauge_parked_jobs", "Results set aside because they cannot be sent.", float64(n.queue.Parked))
 	s.gauge("streamgauge_queue_paused", "1 while the retry queue is paused by hand.", bit(n.queue.Paused))
 	s.gauge("streamgauge_open_windows", "Windows that have not closed yet.", float64(n.OpenWindows))
-	s.gauges("streamgauge_streams", "Known streams, by state.", "state",
+	labelled(s, gauge, "streamgauge_streams", "Known streams, by state.", "state",
 		series{"active": float64(n.Streams - n.SilentStreams), "silent": float64(n.SilentStreams)})
 	s.gauge("streamgauge_redis_used_bytes", "Memory in use by Redis.", float64(o.redis.Server.UsedMemory))
 	s.gauge("streamgauge_redis_max_bytes", "Redis's maxmemory, or 0 if it has none.", float64(o.redis.Server.MaxMemory))
@@ -102,24 +102,19 @@ func (s scrape) fromRedis(o observation) {
 
 type scrape chan<- prometheus.Metric
 
-// series holds a value for each value of a label.
-type series map[string]float64
+type series = map[string]float64
+
+const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 
 func (s scrape) gauge(name, help string, value float64) {
-	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), gauge, value)
 }
 
-func (s scrape) gauges(name, help, label string, values series) {
+// labelled sends a series for each value of a label.
+func labelled[V float64 | uint64](s scrape, kind prometheus.ValueType, name, help, label string, values map[string]V) {
 	desc := prometheus.NewDesc(name, help, []string{label}, nil)
 	for labelValue, value := range values {
-		s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labelValue)
-	}
-}
-
-func (s scrape) counters(name, help, label string, values map[string]uint64) {
-	desc := prometheus.NewDesc(name, help, []string{label}, nil)
-	for labelValue, value := range values {
-		s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labelValue)
+		s <- prometheus.MustNewConstMetric(desc, kind, float64(value), labelValue)
 	}
 }
 

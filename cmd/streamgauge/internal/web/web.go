@@ -3,9 +3,11 @@ package web
 
 import (
 	"context"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
@@ -101,4 +103,16 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request, gateway *health.M
 func writeJSON[T any](w http.ResponseWriter, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(value) // It fails only when the caller has gone.
+}
+
+//go:embed page
+var pageFiles embed.FS
+
+// contentPolicy lets the page load its own files and call its own API, and never turn text into markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+func page() http.Handler {
+	files, _ := fs.Sub(pageFiles, "page") // It fails only for a malformed name.
+	return http.FileServerFS(files)
 }

@@ -27,11 +27,7 @@ func (list *checklist) nats(ctx context.Context, c *Cmd) {
 		list.fail("this user may not subscribe to _INBOX.>, where confirmations arrive: %v", conn.LastError())
 		return
 	}
-	js, err := jetstream.New(conn)
-	if err != nil {
-		list.fail("%v", err)
-		return
-	}
+	js, _ := jetstream.New(conn) // Only a bad option fails it.
 	name, err := reporter.FindJetStream(ctx, conn, c.NATSSubject, feed.APITimeout)
 	if errors.Is(err, reporter.ErrNoJetStream) && c.CreateStream {
 		config := deploy.JetStream(c.NATSSubject, c.EventsSubject)

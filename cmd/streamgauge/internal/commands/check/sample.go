@@ -17,10 +17,7 @@ func (c *Cmd) showSample(con console.Console) error {
 	if err != nil {
 		return err
 	}
-	location, err := c.Location()
-	if err != nil {
-		return err
-	}
+	location, _ := c.Location() // Decoder has checked it.
 	in, err := con.Open(c.Sample)
 	if err != nil {
 		return fmt.Errorf("--sample: %w", err)

@@ -108,11 +108,8 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 
 // receive makes the JetStream stream, and counts what reaches it.
 func (d *demo) receive(conn *nats.Conn, s settings.NATS) error {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return err
-	}
+	js, _ := jetstream.New(conn) // Only a bad option fails it.
 	_, badSubscription := conn.Subscribe(s.NATSSubject, func(m *nats.Msg) { d.centre.Receive(m.Header.Get(jetstream.MsgIDHeader), m.Data) })
-	_, err = js.CreateStream(context.Background(), deploy.JetStream(s.NATSSubject, s.EventsSubject))
+	_, err := js.CreateStream(context.Background(), deploy.JetStream(s.NATSSubject, s.EventsSubject))
 	return errors.Join(badSubscription, err)
 }

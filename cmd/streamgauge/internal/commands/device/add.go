@@ -20,7 +20,6 @@ import (
 )
 
 type addCmd struct {
-	File        `embed:""`
 	Names       []string `arg:"" optional:"" name:"name" help:"Each device's deviceNum, which is its user name. With none, they are read from standard input, one a line, each with an optional tab and password."`
 	Grant       []string `placeholder:"DEVICENUM" xor:"grant" help:"Further deviceNums that it may publish for."`
 	GrantAll    bool     `xor:"grant" help:"Let it publish for any deviceNum, as a recorder or polling script does."`
@@ -29,13 +28,10 @@ type addCmd struct {
 	Replace     bool     `help:"Replace the password and grants of a device that is already listed."`
 }
 
-type newcomer struct {
-	name, password string
-	generated      bool
-}
+type newcomer struct{ name, password string }
 
 // Run adds all the devices, or none. Generated passwords go to standard output, as name, tab, password.
-func (c *addCmd) Run(con console.Console) error {
+func (c *addCmd) Run(con console.Console, parent *Cmd) error {
 	for _, g := range c.Grant {
 		if g == "*" || g == "all" {
 			return fmt.Errorf("--grant %q could mean one device or every device; for every device use --grant-all", g)
@@ -49,10 +45,10 @@ func (c *addCmd) Run(con console.Console) error {
 	if err != nil {
 		return err
 	}
-	err = c.edit(con, "Added", len(entries), func(devices map[string]credentials.Device) error {
+	err = parent.edit(con, "Added", len(entries), func(devices map[string]credentials.Device) error {
 		for _, d := range entries {
 			if _, listed := devices[d.Name]; listed && !c.Replace {
-				return fmt.Errorf("%q is already in %s, so nothing was added; --replace gives it a new password and grants", d.Name, c.Path)
+				return fmt.Errorf("%q is already in %s, so nothing was added; --replace gives it a new password and grants", d.Name, parent.Path)
 			}
 			devices[d.Name] = d
 		}
@@ -63,7 +59,7 @@ func (c *addCmd) Run(con console.Console) error {
 	}
 	out := bufio.NewWriter(con.Out)
 	for _, n := range newcomers {
-		if n.generated {
+		if c.Generate {
 			fmt.Fprintf(out, "%s\t%s\n", n.name, n.password)
 		}
 	}
@@ -102,7 +98,7 @@ func (c *addCmd) newcomers(con console.Console) (all []newcomer, err error) {
 		case n.password != "" && (c.Generate || c.Certificate):
 			return nil, fmt.Errorf("%q has a password, which --generate and --certificate do not take", n.name)
 		case c.Generate:
-			n.password, n.generated = rand.Text(), true
+			n.password = rand.Text()
 		case n.password == "" && !c.Certificate:
 			return nil, errors.New("a device has no password: give one, after a tab in a list, or use --generate or --certificate")
 		}

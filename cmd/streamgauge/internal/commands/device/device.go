@@ -15,38 +15,34 @@ import (
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
-// Cmd holds the subcommands.
+// Cmd holds the subcommands, and the flag that they share.
 type Cmd struct {
+	Path string `name:"mqtt-credentials" required:"" placeholder:"FILE" help:"The credentials file."`
+
 	Add    addCmd    `cmd:"" help:"Let devices connect to the built-in broker."`
 	Remove removeCmd `cmd:"" help:"Stop devices from connecting."`
 	List   listCmd   `cmd:"" help:"Show the devices and what each may publish."`
 }
 
-// File is the flag that all subcommands have.
-type File struct {
-	Path string `name:"mqtt-credentials" required:"" placeholder:"FILE" help:"The credentials file."`
-}
-
-func (f File) edit(con console.Console, done string, n int, change func(map[string]credentials.Device) error) error {
-	if err := devicefile.Edit(f.Path, change); err != nil {
+func (c *Cmd) edit(con console.Console, done string, n int, change func(map[string]credentials.Device) error) error {
+	if err := devicefile.Edit(c.Path, change); err != nil {
 		return err
 	}
-	con.Notef("%s %s. A running gateway reads %s again on SIGHUP.", done, english.Plural(n, "device", ""), f.Path)
+	con.Notef("%s %s. A running gateway reads %s again on SIGHUP.", done, english.Plural(n, "device", ""), c.Path)
 	return nil
 }
 
 type removeCmd struct {
-	File  `embed:""`
 	Names []string `arg:"" name:"name" help:"The devices to remove."`
 }
 
 // Run removes all the devices, or none if one is unknown.
-func (c *removeCmd) Run(con console.Console) error {
+func (c *removeCmd) Run(con console.Console, parent *Cmd) error {
 	names := slices.Compact(slices.Sorted(slices.Values(c.Names)))
-	return c.edit(con, "Removed", len(names), func(devices map[string]credentials.Device) error {
+	return parent.edit(con, "Removed", len(names), func(devices map[string]credentials.Device) error {
 		for _, name := range names {
 			if _, ok := devices[name]; !ok {
-				return fmt.Errorf("%q is not in %s; nothing was removed", name, c.Path)
+				return fmt.Errorf("%q is not in %s; nothing was removed", name, parent.Path)
 			}
 			delete(devices, name)
 		}
@@ -54,13 +50,11 @@ func (c *removeCmd) Run(con console.Console) error {
 	})
 }
 
-type listCmd struct {
-	File `embed:""`
-}
+type listCmd struct{}
 
 // Run prints a table of the devices, without their hashes.
-func (c *listCmd) Run(con console.Console) error {
-	devices, err := devicefile.Read(c.Path)
+func (c *listCmd) Run(con console.Console, parent *Cmd) error {
+	devices, err := devicefile.Read(parent.Path)
 	if err != nil {
 		return fmt.Errorf("--mqtt-credentials: %w", err)
 	}

@@ -101,18 +101,13 @@ func (c *purgeCmd) confirm(ctx context.Context, q opened, what string) error {
 	if _, err := fmt.Fprintf(q.con.Out, "Delete %s from queue %q for good? [y/N] ", what, q.name); err != nil {
 		return err
 	}
-	// A read from a terminal cannot be interrupted, and Ctrl-C has to work.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(q.con.In).ReadString('\n') // a failed read is no answer
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
+	var answer string
+	read := func() error {
+		answer, _ = bufio.NewReader(q.con.In).ReadString('\n') // a failed read is no answer
+		return nil
+	}
+	if console.Interruptible(ctx, read) == nil && slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return nil
 	}
 	return errors.New("nothing was purged: answer y, or pass --yes")
 }

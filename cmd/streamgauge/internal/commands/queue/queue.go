@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/delay"
@@ -30,8 +28,6 @@ type Cmd struct {
 	Purge  purgeCmd  `cmd:"" help:"Delete jobs for good, after asking."`
 	Pause  pauseCmd  `cmd:"" help:"Stop every worker from taking jobs."`
 	Resume resumeCmd `cmd:"" help:"Let workers take jobs again."`
-
-	rdb redis.UniversalClient
 }
 
 // opened is the queue that the flags name, and how to print what is in it.
@@ -42,23 +38,17 @@ type opened struct {
 	asJSON bool
 }
 
-// ProvideQueue is called by kong for a subcommand's Run.
+// ProvideQueue is called by kong for a subcommand's Run. The client is closed when ctx ends.
 func (c *Cmd) ProvideQueue(ctx context.Context, con console.Console) (q opened, err error) {
-	if c.rdb, err = c.RedisClient(); err != nil {
+	rdb, err := c.RedisClient()
+	if err != nil {
 		return q, err
 	}
-	if _, err := window.CheckFormat(ctx, c.rdb, c.Namespace); err != nil && c.RedisURL == "" && !errors.Is(err, window.ErrUnusable) {
+	context.AfterFunc(ctx, func() { rdb.Close() })
+	if _, err := window.CheckFormat(ctx, rdb, c.Namespace); err != nil && c.RedisURL == "" && !errors.Is(err, window.ErrUnusable) {
 		return q, fmt.Errorf("no gateway is running on --data-dir %s, or it belongs to another user: %w", c.DataDir, err)
 	} else if err != nil {
 		return q, fmt.Errorf("open Redis at %s: %w", c.RedisTarget(), err)
 	}
-	return opened{delay.New(c.rdb, cmp.Or(c.Prefix, reporter.QueuePrefix(c.Namespace)), c.Queue), con, c.Queue, c.JSON}, nil
-}
-
-// AfterRun is called by kong when the subcommand has ended.
-func (c *Cmd) AfterRun() error {
-	if c.rdb == nil {
-		return nil
-	}
-	return c.rdb.Close()
+	return opened{delay.New(rdb, cmp.Or(c.Prefix, reporter.QueuePrefix(c.Namespace)), c.Queue), con, c.Queue, c.JSON}, nil
 }

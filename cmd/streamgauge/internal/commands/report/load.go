@@ -105,18 +105,10 @@ func (l *loader) readFile(ctx context.Context, path string) error {
 	if info, err := os.Stat(path); err == nil && path != "-" {
 		size = info.Size()
 	}
-	// A read from a terminal or a pipe cannot be interrupted, so Ctrl-C must not wait for it.
-	done := make(chan error, 1)
-	go func() { done <- l.readLines(ctx, file, size) }()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return fmt.Errorf("--file %q: %w", path, err)
-		}
-		return nil
+	if err := console.Interruptible(ctx, func() error { return l.readLines(ctx, file, size) }); err != nil {
+		return fmt.Errorf("--file %q: %w", path, err)
 	}
+	return nil
 }
 
 // maxLine is far above any result, and above the junk that a power cut leaves in a file.

@@ -24,7 +24,6 @@ type Cmd struct{ settings.Gateway }
 func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	defer signal.Stop(hangups)
 
 	// Edge boxes are shorter of memory than of the little CPU that more frequent collections take.
 	if os.Getenv("GOGC") == "" {
@@ -38,19 +37,15 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	log.Info().Str("version", version.String()).Str("site", c.Site).Stringer("window", c.Window).
 		Str("redis", c.RedisTarget()).Str("nats", c.NATSTarget()).Msg("starting")
 
-	stopped := make(chan error)
-	go func() { stopped <- g.Run(ctx) }()
-	for {
-		select {
-		case err := <-stopped:
-			if err != nil {
-				log.Error().Err(err).Msg("the gateway cannot go on")
-				return ErrLogged
-			}
-			log.Info().Msg("stopped")
-			return nil
-		case <-hangups:
+	go func() {
+		for range hangups {
 			g.Reload()
 		}
+	}()
+	if err := g.Run(ctx); err != nil {
+		log.Error().Err(err).Msg("the gateway cannot go on")
+		return ErrLogged
 	}
+	log.Info().Msg("stopped")
+	return nil
 }

@@ -58,12 +58,6 @@ func newPrinter(con console.Console, location *time.Location, asJSON, events boo
 	return &printer{con: con, location: location, asJSON: asJSON, events: events, seen: newRecentIDs(500_000), junk: feed.NewJunk(con)}
 }
 
-func (p *printer) notef(format string, args ...any) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.con.Notef(format, args...)
-}
-
 // print reports whether the message has been written, now or before. Each line is written by itself,
 // so that it has left the process before it is acknowledged.
 func (p *printer) print(data []byte) (written bool, err error) {

@@ -94,7 +94,7 @@ func (c *Cmd) follow(ctx context.Context, conn *nats.Conn, since time.Time, out 
 		}
 		followers, places = append(followers, f), append(places, s.String())
 	}
-	out.notef("listening on %s", strings.Join(places, ", and "))
+	out.con.Notef("listening on %s", strings.Join(places, ", and "))
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range followers {
