@@ -37,7 +37,7 @@ func (g *Gateway) Configs() (Configs, error) {
 	if c.Decoder, errs[1] = g.Decoder(); errs[1] == nil {
 		c.Subscriber.Filter = c.Decoder.Filter()
 	}
-	c.Store, errs[2] = g.Windows.config(g.Namespace)
+	c.Store, errs[2] = g.windows(g.Namespace)
 	c.Reporter, errs[3] = g.reporter()
 	c.RedisMaxMemory, errs[4] = g.maxMemory()
 	c.HTTPToken, errs[5] = g.Token()

@@ -24,7 +24,7 @@ type Windows struct {
 	MaxWindowSamples  int           `default:"${maxWindowSamples}" help:"The most samples in one stream's window, repeats included."`
 }
 
-func (w Windows) config(namespace string) (window.Config, error) {
+func (w Windows) windows(namespace string) (window.Config, error) {
 	c := window.DefaultConfig()
 	c.Namespace, c.Window, c.Grace, c.SilentAfter = namespace, w.Window, w.Grace, w.SilentAfter
 	c.Rules = telemetry.Rules{Site: w.Site, SampleInterval: w.SampleInterval, Degraded: w.DegradedThreshold, Severe: w.SevereThreshold}
