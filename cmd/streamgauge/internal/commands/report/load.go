@@ -3,6 +3,7 @@ package report
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,12 +125,12 @@ func (l *loader) readLines(ctx context.Context, file io.Reader, size int64) erro
 		}
 		l.progress("the file", read)
 		// A tail that appends after a crash continues the line that was cut off.
-		for line := lines.Bytes(); len(line) > 0; {
-			start := max(bytes.LastIndex(line, []byte(`{"id":"`)), 0)
-			if data := bytes.TrimFunc(line[start:], isPadding); len(data) > 0 {
+		for rest := lines.Bytes(); len(rest) > 0; {
+			end := cmp.Or(1+bytes.Index(rest[1:], []byte(`{"id":"`)), len(rest))
+			if data := bytes.TrimFunc(rest[:end], isPadding); len(data) > 0 {
 				l.add("line "+strconv.Itoa(number), data)
 			}
-			line = line[:start]
+			rest = rest[end:]
 		}
 	}
 	switch err := errors.Join(lines.Err(), ctx.Err()); {
