@@ -23,7 +23,12 @@ type Stats struct {
 	// a second. Retries do not reset it. It is zero if there is no such job.
 	Oldest time.Duration
 	Paused bool
+
+	extraWeight int64
 }
+
+// Weight is the sum of the weights of the waiting and running jobs. See Put.
+func (s Stats) Weight() int64 { return s.Waiting + s.Running + s.extraWeight }
 
 // Stats counts the queue's jobs, in O(log n).
 func (q *Queue) Stats(ctx context.Context) (Stats, error) {
@@ -33,7 +38,7 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 	}
 	return Stats{
 		Waiting: n[0], Due: n[1], Running: n[2], Parked: n[3],
-		Oldest: time.Duration(n[4]) * time.Millisecond, Paused: n[5] == 1,
+		Oldest: time.Duration(n[4]) * time.Millisecond, Paused: n[5] == 1, extraWeight: n[6],
 	}, nil
 }
 

@@ -48,6 +48,23 @@ func New(rdb redis.UniversalClient, prefix, name string) *Queue {
 	return q
 }
 
+// Put is for a job that holds a batch of items. It adds the job, due now, or replaces the payload of
+// the waiting or running job with that id, as a handler does that has finished part of its batch.
+//
+// weight is how many items the job holds, for Stats.Weight. A job that was added or parked weighs 1.
+//
+// Unlike Add, Put works when Redis is full. So use it only to move or shrink data that is there already.
+func (q *Queue) Put(ctx context.Context, id string, payload []byte, weight int) error {
+	if id == "" || weight < 1 {
+		return q.failed("put a job", fmt.Errorf("it needs an id and a weight of 1 or more, not %q and %d", id, weight))
+	}
+	stored, err := q.run(ctx, q.scripts.put, id, payload, weight).Bool()
+	if err == nil && !stored {
+		err = fmt.Errorf("job %q is parked or damaged", id)
+	}
+	return q.failed("put a job", err)
+}
+
 // Park stores a job straight into the parked set, with its Attempts and with cause as its last
 // error. If the queue holds a job with that id, nothing changes.
 func (q *Queue) Park(ctx context.Context, job Job, cause error) error {

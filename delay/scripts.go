@@ -21,7 +21,7 @@ var (
 )
 
 // keyNames are the ends of a queue's keys, in the order that lua/common.lua expects.
-var keyNames = []string{"jobs", "ready", "delayed", "ages", "counts", "parked", "leases", "claims", "paused"}
+var keyNames = []string{"jobs", "ready", "delayed", "ages", "counts", "parked", "leases", "claims", "paused", "weights"}
 
 const (
 	readyKey = 1 // its name is also the wake-up channel's
@@ -35,7 +35,7 @@ const (
 )
 
 type scripts struct {
-	add, park, cancel, reschedule           script.Script
+	add, put, park, cancel, reschedule      script.Script
 	claim, renew, settle, release           script.Script
 	requeue, purge, pause, stats, get, list script.Script
 }
@@ -45,7 +45,7 @@ func loadScripts(common string) *scripts {
 	load := func(name, prelude string) script.Script { return script.Load(luaFiles, name, prelude) }
 	all := common + movesLua
 	return &scripts{
-		add: load("add", common), park: load("park", all),
+		add: load("add", common), put: load("put", all), park: load("park", all),
 		cancel: load("cancel", all), reschedule: load("reschedule", all),
 		claim: load("claim", all), renew: load("renew", all),
 		settle: load("settle", all), release: load("release", all),

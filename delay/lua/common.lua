@@ -12,6 +12,7 @@ local parked  = KEYS[6]  -- sorted set: id -> when it was parked
 local leases  = KEYS[7]  -- sorted set: token -> deadline
 local claims  = KEYS[8]  -- hash: token -> claim, and "<token>:overdue" -> 1
 local paused  = KEYS[9]  -- string, present while paused
+local weights = KEYS[10] -- hash: id -> an unfinished job's weight less one, and '' -> their sum
 
 -- Times are epoch milliseconds. `exact` keeps the fraction.
 local clock = redis.call('TIME')

@@ -49,6 +49,15 @@ local function giveBack(entry)
   redis.call('ZADD', ready, job and job.due or now, entry)
 end
 
+-- weigh sets the weight of an unfinished job. A weight of 1 is not stored.
+local function weigh(id, weight)
+  local change = weight - 1 - (tonumber(redis.call('HGET', weights, id)) or 0)
+  if change == 0 then return end
+  for _, field in ipairs({id, ''}) do
+    if redis.call('HINCRBY', weights, field, change) <= 0 then redis.call('HDEL', weights, field) end
+  end
+end
+
 -- park sets a claimed job aside. A damaged record stays as it is, so that it can be looked at
 -- and is never run; a missing one becomes an empty one, which counts as damaged.
 local function park(entry, job, err)
@@ -60,6 +69,7 @@ local function park(entry, job, err)
   end
   redis.call('ZADD', parked, now, idOf(entry))
   countAges(entry, -1)
+  weigh(idOf(entry), 1)
 end
 
 -- forget deletes the jobs of entries that are no longer in any set or claim.
@@ -70,6 +80,9 @@ local function forget(entries)
     ids[i], seconds[second] = entry:sub(15), (seconds[second] or 0) + 1
   end
   inChunks('HDEL', jobs, ids)
+  if redis.call('EXISTS', weights) == 1 then
+    for _, id in ipairs(ids) do weigh(id, 1) end
+  end
   for second, n in pairs(seconds) do countAges(second, -n) end
 end
 

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Counts the queue's jobs.
--- Returns {waiting, due, running, parked, age of the oldest unfinished job in ms, paused}.
+-- Returns {waiting, due, running, parked, age of the oldest unfinished job in ms, paused, extra weight}.
 local isReady, isParked = redis.call('ZCARD', ready), redis.call('ZCARD', parked)
 local waiting = isReady + redis.call('ZCARD', delayed)
 local oldest = tonumber(redis.call('ZRANGE', ages, 0, 0, 'WITHSCORES')[2]) or now
@@ -11,4 +11,5 @@ return {
   isParked,
   math.max(now - oldest, 0),
   redis.call('EXISTS', paused),
+  tonumber(redis.call('HGET', weights, '')) or 0,
 }
