@@ -59,7 +59,8 @@ timezone:
 
 ##### Windows
 
-# Goes on every result. By default the host name. Gateways that share a namespace need the same.
+# Goes on every result. Without it, the namespace keeps the name that it has, and a new one gets the host
+# name and four random characters.
 site:
 # 1s or more. Halving it doubles the results, and halves the outage that Redis has room for.
 window: 60s
@@ -102,13 +103,16 @@ redis-tls-key:
 ##### NATS
 
 # The centre's server, or several joined by commas: nats://, tls://, ws:// or wss://.
+# Only the last two are compressed, so use wss:// on a metered link.
 nats-url: nats://127.0.0.1:4222
 nats-subject: quality.results
 # Silent and resumed streams, and heartbeats.
 events-subject: quality.events
-# What confirms a result: jetstream, reply, core, or auto for jetstream where a stream covers the
-# subject and core otherwise. In core any subscriber takes a result for good, so use a stream in production.
+# What confirms a result: jetstream, reply, core, or auto for whoever answers. What a subscriber takes
+# without an answer, auto keeps for a day and core forgets. Use a stream in production.
 delivery: auto
+# The JetStream domain in which tail, report and check look for the stream. The gateway needs none.
+nats-domain:
 # One way to log in: a user, a token, an nkey seed or a .creds file.
 nats-username:
 nats-password:

@@ -31,26 +31,31 @@ func newBreaker() *breaker {
 	}
 }
 
-// admit returns how many of n messages may be sent now.
-func (b *breaker) admit(n int) int {
+// admit says whether anything may be sent now, and whether that is just the probe, which it uses up.
+func (b *breaker) admit() (admitted, probe bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.cause == nil:
-		return n
-	case time.Now().Before(b.nextProbe):
+	if b.cause == nil || time.Now().Before(b.nextProbe) {
+		return b.cause == nil, false
+	}
+	b.nextProbe = time.Now().Add(b.backoff.NextBackOff())
+	return true, true
+}
+
+// blockedFor is how long it will admit nothing, unless it is reset.
+func (b *breaker) blockedFor() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.cause == nil {
 		return 0
 	}
-	return min(n, 1)
+	return max(time.Until(b.nextProbe), 0)
 }
 
 // wait blocks until a message may be sent, or ctx ends.
 func (b *breaker) wait(ctx context.Context) {
-	for b.admit(1) == 0 && ctx.Err() == nil {
-		b.mu.Lock()
-		probe := time.After(time.Until(b.nextProbe))
-		b.mu.Unlock()
-		b.wasReset.Wait(ctx, probe)
+	for d := b.blockedFor(); d > 0 && ctx.Err() == nil; d = b.blockedFor() {
+		b.wasReset.Wait(ctx, time.After(d))
 	}
 }
 
@@ -66,8 +71,9 @@ func (b *breaker) trip(cause error) {
 	defer b.mu.Unlock()
 	if b.cause == nil {
 		b.backoff.Reset()
+		b.nextProbe = time.Now().Add(b.backoff.NextBackOff())
 	}
-	b.cause, b.nextProbe = cause, time.Now().Add(b.backoff.NextBackOff())
+	b.cause = cause
 }
 
 func (b *breaker) problem() error {

@@ -15,12 +15,16 @@ const (
 	Reply Mode = "reply"
 	// Core waits until the server has taken the message, permitted it and found a subscriber.
 	Core Mode = "core"
-	// Auto is JetStream once a stream has been seen to cover the subject, and Core until then.
+	// Auto takes a stream's acknowledgement or a service's answer, and is JetStream once a stream has
+	// answered. What gets no answer, though someone is subscribed, is kept as unconfirmed.
 	Auto Mode = "auto"
 )
 
 // Modes lists them all.
 var Modes = []Mode{Auto, JetStream, Reply, Core}
+
+// needsAnswer reports whether a message that nobody answers has failed.
+func (m Mode) needsAnswer() bool { return m == JetStream || m == Reply }
 
 // Config holds the settings of a Reporter.
 type Config struct {

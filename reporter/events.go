@@ -2,6 +2,7 @@ package reporter
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -16,77 +17,86 @@ const (
 	maxEvents   = 200_000
 )
 
-// relayEvents sends events in order. They stay on their list until confirmed, and skip the delay
+var errEventDropped = errors.New("the event is too old, or too many wait")
+
+// eventSender sends events in order. They stay on their list, one to an entry, and skip the delay
 // queue, where a stream's "resumed" could overtake its "silent".
+type eventSender struct {
+	*Reporter
+	surplus int64
+}
+
 func (r *Reporter) relayEvents(ctx context.Context) error {
-	var lastBeat time.Time
-	return r.repeat(ctx, r.store.Events.Filled, func() (bool, error) {
-		if time.Since(lastBeat) >= heartbeatInterval-pollInterval/2 && r.beat(ctx) {
-			lastBeat = time.Now()
+	e := &eventSender{Reporter: r}
+	return r.run(ctx, &relay{list: r.store.Events, link: r.events, ready: e.ready, send: e.send, settle: e.settle})
+}
+
+func (e *eventSender) ready(_ context.Context, waiting int64) (now, again bool, err error) {
+	e.surplus = waiting - maxEvents
+	return e.eventLane.blockedFor() == 0, false, nil
+}
+
+func (e *eventSender) send(ctx context.Context, entries []outbox.Entry) *upload {
+	items := make([]outbox.Item, len(entries))
+	for i, entry := range entries {
+		items[i] = outbox.Parse(entry)
+		if int64(i) < e.surplus || e.store.Age(items[i].Made) >= maxEventAge {
+			items[i].Damage = errEventDropped
 		}
-		if r.eventBreaker.admit(1) == 0 {
-			return false, nil
+	}
+	return e.events.send(ctx, e.eventLane, items)
+}
+
+func (e *eventSender) settle(ctx context.Context, entries []outbox.Entry, outcomes []error) (done int, err error) {
+	if done = slices.IndexFunc(outcomes, isRetryable); done < 0 {
+		done = len(entries)
+	}
+	var unconfirmed []outbox.Entry
+	var delivered uint64
+	for i, outcome := range outcomes[:done] {
+		if isUnconfirmed(outcome) {
+			unconfirmed = append(unconfirmed, entries[i])
 		}
-		waiting, err := r.store.Events.Len(ctx)
-		if err != nil || waiting == 0 {
+		if isDelivered(outcome) {
+			delivered++
+		}
+	}
+	if len(unconfirmed) > 0 {
+		if err := e.store.Events.Keep(ctx, unconfirmed...); err != nil {
+			return 0, err
+		}
+	}
+	e.eventsDelivered.Add(delivered)
+	e.eventsDropped.Add(uint64(done) - delivered)
+	return done, nil
+}
+
+// reportEvents stops events at any failure, as those that follow it would go out again.
+func (r *Reporter) reportEvents(_ context.Context, outcomes []error) {
+	if failed := slices.IndexFunc(outcomes, isRetryable); failed >= 0 {
+		r.eventLane.trip(outcomes[failed])
+	} else {
+		r.eventLane.reset()
+	}
+}
+
+// sendHeartbeats never queues one that cannot go now. Each asks for an answer, which tells a quiet
+// site of a stream or a dead link.
+func (r *Reporter) sendHeartbeats(ctx context.Context) error {
+	var last time.Time
+	return r.repeat(ctx, r.eventsConnected, func(ctx context.Context) (bool, error) {
+		if time.Since(last) < heartbeatInterval-pollInterval/2 || r.events.problem() != nil {
+			return false, nil //nolint:nilerr // The other connection tells of the link.
+		}
+		queued, err := r.Queue.Stats(ctx)
+		if err != nil {
 			return false, err
 		}
-		var done int
-		_, err = r.store.Events.Process(ctx, maxBatch, func(items []outbox.Item) int {
-			if done = r.dropEvents(items, waiting-maxEvents); done == 0 {
-				done = r.sendEvents(ctx, items)
-			}
-			return done
-		})
-		return done > 0, err
+		event, err := r.store.Heartbeat(ctx, queued.Weight())
+		if err == nil {
+			last = time.Now()
+			r.events.send(ctx, aside(), []outbox.Item{outbox.EventItem(event)}).wait()
+		}
+		return false, err
 	})
-}
-
-// dropEvents returns how many of the first items are surplus, too old or damaged.
-func (r *Reporter) dropEvents(items []outbox.Item, surplus int64) (dropped int) {
-	for _, item := range items {
-		if item.Damage == nil && int64(dropped) >= surplus && time.Since(time.UnixMilli(item.Made)) < maxEventAge {
-			break
-		}
-		dropped++
-	}
-	r.eventsDropped.Add(uint64(dropped))
-	return dropped
-}
-
-// sendEvents returns how many of the first items need not be sent again.
-func (r *Reporter) sendEvents(ctx context.Context, items []outbox.Item) (done int) {
-	items = items[:min(len(items), r.eventBreaker.admit(r.events.batchLimit()))]
-	if damaged := slices.IndexFunc(items, func(item outbox.Item) bool { return item.Damage != nil }); damaged >= 0 {
-		items = items[:damaged]
-	}
-	outcomes := r.events.send(ctx, items)
-	if done = slices.IndexFunc(outcomes, isRetryable); done >= 0 {
-		r.eventBreaker.trip(outcomes[done])
-	} else {
-		done = len(outcomes)
-		r.eventBreaker.reset()
-	}
-	for _, outcome := range outcomes[:done] {
-		if outcome == nil {
-			r.eventsDelivered.Add(1)
-		} else {
-			r.eventsDropped.Add(1)
-		}
-	}
-	return done
-}
-
-// beat reports whether it sent a heartbeat. One that cannot go now is never queued.
-func (r *Reporter) beat(ctx context.Context) bool {
-	conn, err := r.events.connection()
-	if err != nil {
-		return false
-	}
-	queued, err := r.Queue.Stats(ctx)
-	if err != nil {
-		return false
-	}
-	event, err := r.store.Heartbeat(ctx, queued.Waiting+queued.Running)
-	return err == nil && conn.PublishMsg(natsMessage(outbox.Item{ID: event.ID, Body: []byte(outbox.Body(event))}, r.cfg.EventsSubject, "")) == nil
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
@@ -51,4 +52,23 @@ func TestHeartbeatGivesTheBacklogAndIsNeverQueued(t *testing.T) {
 	require.Equal(t, telemetry.EventHeartbeat, beat.Type)
 	require.Equal(t, "edge", beat.Site)
 	require.Equal(t, &telemetry.Heartbeat{Backlog: 7}, beat.Heartbeat)
+}
+
+func TestUnconfirmedEventsReachAStreamInOrder(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	s.subscribe(eventSubject, nil)
+	sent := []string{s.event(telemetry.EventSilent, time.Minute), s.event(telemetry.EventResumed, 0)}
+	s.start(Auto)
+	s.awaitUnconfirmed(s.store.Events, 2)
+	s.stop()
+
+	_, stream := s.createStream(func(c *jetstream.StreamConfig) { c.Subjects = []string{eventSubject} })
+	s.start(Auto) // Its first heartbeat finds the stream.
+	testenv.Eventually(t, "the events are stored", func() bool { return s.stored(stream) == 3 })
+	for i, body := range sent {
+		stored, err := stream.GetMsg(t.Context(), uint64(i+2))
+		require.NoError(t, err)
+		require.Equal(t, body, string(stored.Data))
+	}
 }

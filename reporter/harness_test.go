@@ -1,8 +1,10 @@
 package reporter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,7 +20,9 @@ import (
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/faulty"
+	"github.com/streamgauge/streamgauge/testenv/rig"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/outbox"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
@@ -30,6 +34,7 @@ func TestMain(m *testing.M) {
 const (
 	resultSubject, eventSubject = "quality.results", "quality.events"
 	resultList, eventList       = "{streamgauge}:results", "{streamgauge}:events"
+	resultCounts                = resultList + ":counts"
 )
 
 // site is a reporter between a real Redis and, over a link that can fail, a NATS server.
@@ -42,6 +47,8 @@ type site struct {
 	centre *nats.Conn
 	stop   func()
 	made   int
+	// pingAfter, if set, replaces idlePing.
+	pingAfter time.Duration
 }
 
 func newSite(t *testing.T, options testenv.NATSOptions) *site {
@@ -59,6 +66,8 @@ func (s *site) start(mode Mode) {
 	options.Url = "nats://gateway:secret@" + s.link.Addr
 	r := New(s.rdb, store, Config{NATS: options, Namespace: cfg.Namespace, Subject: resultSubject, EventsSubject: eventSubject, Delivery: mode})
 
+	r.results.pingAfter = cmp.Or(s.pingAfter, r.results.pingAfter)
+
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)
 	go func() { stopped <- r.Run(ctx) }()
@@ -75,14 +84,34 @@ func (s *site) item(fields string) string {
 	return fmt.Sprintf(`{"id":"%032x",%s}`, s.made, fields)
 }
 
-// push puts n results on the list, and returns them.
+// push puts n results on the list, in batches as small as closing makes, and returns them.
 func (s *site) push(n int) []string {
-	items := make([]string, n)
-	for i := range items {
-		items[i] = s.item(`"site":"` + strings.Repeat("x", 300) + `"`)
+	bodies := make([]string, n)
+	for i := range bodies {
+		bodies[i] = s.item(`"site":"` + strings.Repeat("x", 300) + `"`)
 	}
-	require.NoError(s.t, s.rdb.RPush(s.t.Context(), resultList, items).Err())
-	return items
+	s.pushThese(bodies...)
+	return bodies
+}
+
+func (s *site) pushThese(bodies ...string) {
+	var entries []outbox.Entry
+	for some := range slices.Chunk(bodies, 10) {
+		var items []outbox.Item
+		for _, body := range some {
+			items = append(items, outbox.Parse([]byte(body)))
+		}
+		entries = append(entries, outbox.Pack(items))
+	}
+	rig.Push(s.t, s.rdb, outbox.Keys{List: resultList, Counts: resultCounts}, entries...)
+}
+
+func (s *site) awaitUnconfirmed(list *outbox.List, n int64) {
+	s.t.Helper()
+	testenv.Eventually(s.t, fmt.Sprint(n, " are unconfirmed"), func() bool {
+		stats, err := list.Stats(s.t.Context())
+		return err == nil && stats.Unconfirmed == n && stats.Items == 0
+	})
 }
 
 func (s *site) createStream(change ...func(*jetstream.StreamConfig)) (jetstream.JetStream, jetstream.Stream) {
@@ -146,7 +175,7 @@ func (s *site) awaitWaiting(n int64) {
 	testenv.Eventually(s.t, fmt.Sprint(n, " results wait"), func() bool {
 		listed := s.rdb.LLen(s.t.Context(), resultList).Val()
 		stats := s.stats()
-		return listed == 0 && stats.Waiting+stats.Running == n
+		return listed == 0 && stats.Weight() == n
 	})
 }
 

@@ -1,5 +1,6 @@
 // Package reporter carries results and events from Redis to NATS, and forgets each only once its
-// delivery is confirmed. A result whose upload fails waits in a delay queue.
+// delivery is confirmed. A result whose upload fails waits in a delay queue, and one that a
+// subscriber took without a word is kept as unconfirmed.
 package reporter
 
 import (
@@ -17,6 +18,7 @@ import (
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/outbox"
 )
 
 // QueueName is the name of the delay queue that holds failed uploads.
@@ -25,27 +27,33 @@ const QueueName = "results"
 // QueuePrefix starts the keys of a namespace's delay queues.
 func QueuePrefix(namespace string) string { return window.Prefix(namespace) + "delay:" }
 
-// QueuedResultBytes is the Redis memory that a result takes in that queue, with a 20-digit
-// deviceNum and no extra fields. A test measures it.
-const QueuedResultBytes = 800
+// QueuedResultBytes is about the most Redis memory that a result takes in that queue, at a site with
+// some streams, 20-digit deviceNums and no extra fields. A test measures it.
+func QueuedResultBytes(streams int64) float64 {
+	const result, job = 55, 800
+	return result + job/float64(min(max(streams, 1), outbox.BatchItems))
+}
 
 // pollInterval is how soon work left by another gateway is found.
 const pollInterval = time.Second
+
+// idlePing is how long the uplink stays quiet when there is nothing to send.
+const idlePing = 20 * time.Second
 
 // Reporter is one gateway's sender.
 type Reporter struct {
 	// Queue holds the results that wait for another try, and the parked ones.
 	Queue *delay.Queue
 
+	rdb   redis.UniversalClient
 	store *window.Store
 	cfg   Config
 	// Events have a connection of their own, so that they cannot hold up results.
-	results, events *uplink
-	// fresh, retries and eventBreaker stop sending while it fails.
-	fresh, retries, eventBreaker *breaker
-	// freshFirst is full while fresh results are being sent.
-	freshFirst chan struct{}
-	pace       *rate.Limiter
+	results, events           *uplink
+	fresh, retries, eventLane *lane
+	eventsConnected           wake.Signal
+	// reporting makes the breakers of results change together.
+	reporting sync.Mutex
 
 	delivered, failed, eventsDelivered, eventsDropped atomic.Uint64
 }
@@ -54,23 +62,36 @@ type Reporter struct {
 func New(rdb redis.UniversalClient, store *window.Store, cfg Config) *Reporter {
 	r := &Reporter{
 		Queue: delay.New(rdb, QueuePrefix(cfg.Namespace), QueueName),
-		store: store, cfg: cfg,
-		fresh: newBreaker(), retries: newBreaker(), eventBreaker: newBreaker(),
-		freshFirst: make(chan struct{}, 1),
-		pace:       rate.NewLimiter(backlogRate, backlogBurst),
+		rdb:   rdb, store: store, cfg: cfg, eventsConnected: wake.New(),
 	}
-	r.results = newUplink(rdb, cfg, cfg.Subject, cfg.Delivery)
+	r.fresh = &lane{breaker: newBreaker(), urgent: true}
+	r.retries = &lane{breaker: newBreaker(), pace: rate.NewLimiter(backlogRate, backlogBurst)}
+	for _, l := range []*lane{r.fresh, r.retries} {
+		l.report = func(ctx context.Context, outcomes []error) { r.report(ctx, l.breaker, outcomes) }
+	}
+	r.results = newUplink(cfg, cfg.Subject, cfg.Delivery, idlePing)
 	r.results.onConnect = func() { r.fresh.reset(); r.retries.reset() }
 
-	r.events = newUplink(rdb, cfg, cfg.EventsSubject, Auto)
-	r.events.onConnect = r.eventBreaker.reset
-	// The other connection tells of the link, and finds out quickly when it is dead.
-	r.events.log, r.events.options.PingInterval = zerolog.Nop(), heartbeatInterval
+	r.eventLane = &lane{breaker: newBreaker(), ordered: true, report: r.reportEvents}
+	// Heartbeats test this connection, and the other one tells of the link.
+	r.events = newUplink(cfg, cfg.EventsSubject, Auto, 2*heartbeatInterval)
+	r.events.log, r.events.onConnect = zerolog.Nop(), func() { r.eventLane.reset(); r.eventsConnected.Notify() }
+	r.results.streamFound = wake.New()
+	r.events.streamFound = r.results.streamFound
 	return r
 }
 
 // Run delivers until ctx ends. It waits out any outage of NATS or Redis.
 func (r *Reporter) Run(ctx context.Context) error {
+	// Nothing is sent before it is known where only a stream confirms.
+	streams := &streamMemory{Reporter: r, saved: map[*uplink]bool{}}
+	for _, err := streams.step(ctx); err != nil; _, err = streams.step(ctx) {
+		if wake.Sleep(ctx.Done(), pollInterval) {
+			return nil
+		}
+	}
+	r.results.options.Name, r.events.options.Name = "streamgauge "+r.store.Site(), "streamgauge "+r.store.Site()
+
 	// Connections close last, so that what is in flight at a shutdown can still be confirmed.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	var connections sync.WaitGroup
@@ -83,17 +104,21 @@ func (r *Reporter) Run(ctx context.Context) error {
 	senders.Go(func() error { return r.relayFresh(ctx) })
 	senders.Go(func() error { return r.relayRetries(ctx) })
 	senders.Go(func() error { return r.relayEvents(ctx) })
+	senders.Go(func() error { return r.sendHeartbeats(ctx) })
+	senders.Go(func() error { return r.repeat(ctx, r.results.streamFound, streams.step) })
 	return senders.Wait()
 }
 
 // Status is the state of the uplink for results, and counts since the start.
 type Status struct {
 	Connected bool
-	// Mode is the mode in use. It is Auto only until the server has been asked.
+	// Mode is the mode in use. For Auto it says who answers: a stream, a service (Reply) or nobody (Core).
+	// It goes by the heartbeat until a result has been sent, and is Auto before both.
 	Mode Mode
 	// Problem says why results are not getting through, or is nil.
 	Problem error
 
+	// Delivered and EventsDelivered include what is unconfirmed.
 	Delivered, Failed              uint64
 	EventsDelivered, EventsDropped uint64
 }
@@ -104,7 +129,10 @@ func (r *Reporter) Status() Status {
 		Delivered: r.delivered.Load(), Failed: r.failed.Load(),
 		EventsDelivered: r.eventsDelivered.Load(), EventsDropped: r.eventsDropped.Load(),
 	}
-	s.Mode, s.Problem = r.results.state()
+	if s.Mode = r.results.apparentMode(); s.Mode == Auto {
+		s.Mode = r.events.apparentMode()
+	}
+	s.Problem = r.results.problem()
 	if s.Connected = s.Problem == nil; s.Connected {
 		s.Problem = cmp.Or(r.fresh.problem(), r.retries.problem())
 	}
@@ -113,11 +141,11 @@ func (r *Reporter) Status() Status {
 
 // repeat runs step at once while it finds work, and otherwise when woken or after pollInterval.
 // An error, which is always Redis's, is logged when it first appears.
-func (r *Reporter) repeat(ctx context.Context, woken wake.Signal, step func() (more bool, err error)) error {
+func (r *Reporter) repeat(ctx context.Context, woken wake.Signal, step func(context.Context) (more bool, err error)) error {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for failing := false; ctx.Err() == nil; {
-		more, err := step()
+		more, err := step(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			r.cfg.Log.Warn().Err(err).Msg("cannot work on what waits in Redis; retrying")
 		}

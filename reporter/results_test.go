@@ -76,9 +76,11 @@ func TestAutoStepsUpToAStreamAndNeverDown(t *testing.T) {
 	s.awaitWaiting(0)
 	require.Equal(t, Core, s.Status().Mode)
 
-	js, _ := s.createStream()
-	testenv.Eventually(t, "it has seen the stream", func() bool { s.push(1); return s.Status().Mode == JetStream })
+	js, first := s.createStream()
+	s.push(1)
+	s.awaitUnconfirmed(s.store.Results, 0)
 	s.awaitWaiting(0)
+	require.Equal(t, 2, s.stored(first))
 	s.stop()
 	require.NoError(t, js.DeleteStream(t.Context(), "QUALITY"))
 
@@ -116,9 +118,9 @@ func TestLinkThatSwallowsBytesIsNoticedAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, plain)
 	in := s.subscribe(resultSubject, nil)
+	s.pingAfter = time.Second
 	s.start(Core)
 	s.awaitConnected()
-	require.LessOrEqual(t, s.results.options.PingInterval*time.Duration(s.results.options.MaxPingsOut+1), 10*time.Second)
 	s.link.Swallow()
 	s.awaitProblem("no connection") // with nothing to send
 	s.link.Restore()
@@ -170,9 +172,16 @@ func TestOnlyWhatCanNeverBeSentIsParked(t *testing.T) {
 	_, stream := s.createStream(func(c *jetstream.StreamConfig) { c.MaxMsgSize = 200 })
 	tooLarge := s.push(1)[0]
 	s.rdb.RPush(ctx, resultList, s.item(`"a":1`), "\xff{", s.item(`"a":2`))
+	s.link.Cut()
 	s.start(JetStream)
+	s.awaitWaiting(3) // They are one batch now.
+	s.link.Restore()
 	s.awaitWaiting(0)
 	require.Equal(t, 2, s.stored(stream))
+
+	_, err := s.Queue.RequeueAll(ctx)
+	require.NoError(t, err)
+	s.awaitWaiting(0)
 
 	parked, err := s.Queue.List(ctx, delay.Parked, 0, 10)
 	require.NoError(t, err)
@@ -201,14 +210,134 @@ func TestFullRedisStillDrains(t *testing.T) {
 func TestBreakerLetsOneProbeThroughAfterOneToFifteenSeconds(t *testing.T) {
 	t.Parallel()
 	b := newBreaker()
+	before := time.Now()
+	b.trip(errWaiting)
 	for range 50 {
-		before := time.Now()
-		b.trip(errWaiting)
 		require.WithinRange(t, b.nextProbe, before.Add(time.Second), time.Now().Add(15*time.Second))
+		admitted, _ := b.admit()
+		require.False(t, admitted)
+		before, b.nextProbe = time.Now(), time.Now()
+		_, probe := b.admit()
+		require.True(t, probe)
 	}
-	require.Zero(t, b.admit(100))
-	b.nextProbe = time.Now()
-	require.Equal(t, 1, b.admit(100))
 	b.reset()
-	require.Equal(t, 100, b.admit(100))
+	admitted, probe := b.admit()
+	require.True(t, admitted && !probe)
+}
+
+func TestHalfConfirmedBatchKeepsJustTheRest(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	js, stream := s.createStream(func(c *jetstream.StreamConfig) { c.MaxMsgs, c.Discard = 130, jetstream.DiscardNew })
+	s.link.Cut()
+	s.push(400)
+	s.start(Auto)
+	s.awaitWaiting(400)
+	require.NoError(t, s.rdb.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	s.link.Restore()
+	s.awaitWaiting(270)
+	s.awaitProblem("maximum messages exceeded")
+
+	config := stream.CachedInfo().Config
+	config.MaxMsgs = -1
+	_, err := js.UpdateStream(t.Context(), config)
+	require.NoError(t, err)
+	s.awaitWaiting(0)
+	require.Equal(t, 400, s.stored(stream))
+	require.EqualValues(t, 400, s.Status().Delivered)
+}
+
+func TestResultThatIsAlwaysRefusedHoldsUpNoneOfItsBatch(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	s.link.Cut()
+	refused := s.push(200)[0]
+	s.subscribe(resultSubject, func(m *nats.Msg) {
+		reply := nats.NewMsg(m.Reply)
+		if string(m.Data) == refused {
+			reply.Header.Set(serviceError, "no such camera")
+		}
+		_ = m.RespondMsg(reply)
+	})
+	s.start(Auto)
+	s.awaitWaiting(200)
+	s.link.Restore()
+	s.awaitWaiting(1)
+	s.awaitProblem("no such camera")
+	require.EqualValues(t, 199, s.Status().Delivered)
+	s.awaitUnconfirmed(s.store.Results, 0)
+}
+
+func TestSequenceZeroConfirmsInNoMode(t *testing.T) {
+	t.Parallel()
+	for _, mode := range Modes {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, plain)
+			s.subscribe(resultSubject, func(m *nats.Msg) { _ = m.Respond([]byte(`{"stream":"QUALITY","seq":0,"duplicate":true}`)) })
+			s.start(mode)
+			s.awaitConnected()
+			s.push(3)
+			s.awaitWaiting(3)
+			require.Zero(t, s.Status().Delivered)
+			require.Error(t, s.Status().Problem)
+		})
+	}
+}
+
+func TestSilentSubscriberSeesEachResultOnceUntilItIsResent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	in := s.subscribe(resultSubject, nil)
+	s.link.Cut()
+	sent := s.push(700)
+	s.start(Auto)
+	s.awaitWaiting(700)
+	s.link.Restore()
+	s.awaitBodies(in, 1)
+	sent = append(sent, s.push(700)...)
+	s.awaitUnconfirmed(s.store.Results, 1400)
+	s.awaitWaiting(0)
+	require.NoError(t, s.Status().Problem)
+
+	s.stop()
+	s.start(Auto)
+	s.awaitConnected()
+	sent = append(sent, s.push(1)...)
+	s.awaitUnconfirmed(s.store.Results, 1401)
+	require.ElementsMatch(t, sent, in.all())
+
+	_, err := s.store.Results.Resend(t.Context(), time.Hour)
+	require.NoError(t, err)
+	require.ElementsMatch(t, slices.Concat(sent, sent), s.awaitBodies(in, 2*1401))
+}
+
+func TestAcknowledgementThatComesTooLateStillTellsOfTheStream(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, plain)
+	answers := make(chan *nats.Msg, 2)
+	s.subscribe(resultSubject, func(m *nats.Msg) { answers <- m })
+	s.push(1)
+	s.start(Auto)
+	s.awaitUnconfirmed(s.store.Results, 1)
+	for range 2 {
+		require.NoError(t, (<-answers).Respond([]byte(`{"stream":"FAR","seq":1}`)))
+	}
+	s.awaitUnconfirmed(s.store.Results, 0)
+	s.awaitWaiting(0)
+}
+
+func TestDeniedSubscriptionIsNoDelivery(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testenv.NATSOptions{Configure: func(o *server.Options) {
+		may := &server.Permissions{Subscribe: &server.SubjectPermission{Deny: []string{"_INBOX.>"}}}
+		o.Users = []*server.User{{Username: "gateway", Password: "secret", Permissions: may}, {Username: "centre"}}
+		o.NoAuthUser = "centre"
+	}})
+	s.start(Core)
+	s.awaitConnected()
+	s.push(1)
+	testenv.Eventually(t, "three uploads have failed", func() bool { return s.Status().Failed >= 3 })
+	s.awaitProblem("Permissions Violation for Subscription")
+	require.Zero(t, s.Status().Delivered)
 }

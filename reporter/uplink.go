@@ -4,156 +4,187 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
 	"github.com/streamgauge/streamgauge/delay/wake"
-	"github.com/streamgauge/streamgauge/window"
 )
 
 // uplink is a connection to NATS for one subject.
 type uplink struct {
-	subject    string
-	options    nats.Options
-	onConnect  func()
-	log        zerolog.Logger
-	detector   detector
-	coreSendMu sync.Mutex
+	subject  string
+	delivery Mode
+	options  nats.Options
+	dialer   dialer
+	// pingAfter is how long the link may be idle before it is tested.
+	pingAfter time.Duration
+	onConnect func()
+	// streamFound fires when a stream first answers.
+	streamFound wake.Signal
+	log       zerolog.Logger
 
-	mu   sync.Mutex
-	conn *nats.Conn
+	// streamSeen is set once a stream has answered. lastAnswered is Reply or Core, for a service or nobody.
+	streamSeen   atomic.Bool
+	lastAnswered atomic.Pointer[Mode]
+	// compressed is set while the connection is a WebSocket.
+	compressed atomic.Bool
+
+	mu      sync.Mutex
+	current *session
 	// down is why there is no connection, or nil.
 	down error
-	mode Mode
-	// limit is the size of the next batch, and roundTrip the link's when idle.
-	limit     int
-	roundTrip time.Duration
 }
 
-func newUplink(rdb redis.UniversalClient, cfg Config, subject string, mode Mode) *uplink {
-	u := &uplink{subject: subject, options: cfg.NATS, log: cfg.Log, mode: mode, limit: firstBatch, down: errNotYet}
-	u.detector = detector{rdb: rdb, key: JetStreamKey(cfg.Namespace), auto: mode == Auto}
-
+func newUplink(cfg Config, subject string, delivery Mode, pingAfter time.Duration) *uplink {
+	u := &uplink{subject: subject, delivery: delivery, options: cfg.NATS, pingAfter: pingAfter, log: cfg.Log, down: errNotYet}
 	o := &u.options
 	o.AllowReconnect, o.MaxReconnect, o.RetryOnFailedConnect, o.IgnoreAuthErrorAbort = true, -1, true, true
-	o.ReconnectWait, o.Timeout, o.FlusherTimeout, o.ReconnectOnFlusherError = time.Second, stallAfter, stallAfter, true
+	o.CustomDialer, o.CustomReconnectDelayCB, o.FlusherTimeout, o.ReconnectOnFlusherError = &u.dialer, reconnectDelay, stallAfter, true
+	// At 16 kbit/s, the TLS handshakes of both connections take over five seconds.
+	o.Timeout = 3 * stallAfter
 	// With a buffer, a publish would seem to work while disconnected.
 	o.ReconnectBufSize = -1
-	// The third unanswered ping ends the connection: a link that swallows bytes is noticed in 6 to 9 s.
-	o.PingInterval, o.MaxPingsOut = 3*time.Second, 2
+	// Each write is compressed by itself, so a burst should fit in one.
+	o.WriteBufferSize = 256 << 10
+	// The library would ping a busy link too, and take a thin one for dead.
+	o.PingInterval = -1
 	return u
 }
 
-// JetStreamKey names the set of subjects that a stream has been seen to cover.
-func JetStreamKey(namespace string) string { return window.Prefix(namespace) + "jetstream" }
+// reconnectDelay slows down after half a minute, since each try may cost a TLS handshake on a metered link.
+func reconnectDelay(tries int) time.Duration {
+	return time.Duration(min(max(tries-30, 1), 15)) * time.Second
+}
 
 // stayConnected keeps a connection until ctx ends. The library reconnects by itself, but gives up
 // for good on an error from the server that it does not know.
 func (u *uplink) stayConnected(ctx context.Context) {
-	for ctx.Err() == nil {
+	u.dialer.ctx = ctx
+	for tries := 1; ctx.Err() == nil; tries++ {
 		closed, connected := make(chan struct{}), wake.New()
+		lost := func(err error) {
+			if ctx.Err() == nil {
+				u.lost(err)
+			}
+		}
 		options := u.options
 		options.ConnectedCB = func(*nats.Conn) { connected.Notify() }
 		options.ReconnectedCB = options.ConnectedCB
-		options.DisconnectedErrCB = func(_ *nats.Conn, err error) { u.lost(ctx, err) }
+		options.DisconnectedErrCB = func(_ *nats.Conn, err error) { lost(err) }
 		options.ReconnectErrCB = options.DisconnectedErrCB
 		options.ClosedCB = func(*nats.Conn) { close(closed) }
 		options.AsyncErrorCB = func(conn *nats.Conn, _ *nats.Subscription, err error) {
 			if !conn.IsConnected() {
-				u.lost(ctx, err)
+				lost(err)
 			}
 		}
+		began := time.Now()
 		if conn, err := options.Connect(); err != nil {
-			u.lost(ctx, err)
+			lost(err)
 		} else {
 			u.attend(ctx, conn, connected, closed)
 		}
-		wake.Sleep(ctx.Done(), options.ReconnectWait)
+		if time.Since(began) > time.Minute {
+			tries = 1
+		}
+		wake.Sleep(ctx.Done(), reconnectDelay(tries))
 	}
 }
 
-// attend prepares the connection each time that it comes up, until it is closed.
+// attend starts a session each time that the connection comes up, and tests it when idle, until it is closed.
 func (u *uplink) attend(ctx context.Context, conn *nats.Conn, connected, closed <-chan struct{}) {
 	defer context.AfterFunc(ctx, conn.Close)()
-	for {
+	for idle := time.After(u.pingAfter); ; {
 		select {
 		case <-closed:
 			return
 		case <-connected:
-		}
-		roundTrip, _ := conn.RTT() // If the link is gone again, it is measured next time.
-		u.detector.forget()
-		mode, _, _ := u.resolve(ctx, conn) // An upload asks again, and reports the error.
-		u.mu.Lock()
-		up := conn.IsConnected()
-		if up {
-			u.conn, u.down, u.roundTrip = conn, nil, roundTrip
-		}
-		u.mu.Unlock()
-		if up {
-			u.log.Info().Str("server", conn.ConnectedAddr()).Str("delivery", string(mode)).Msg("connected to NATS")
-			u.onConnect()
+			u.begin(conn)
+		case <-idle:
+			next := u.pingAfter
+			if s, err := u.session(); err == nil {
+				next = s.keepAlive(u.pingAfter)
+			}
+			idle = time.After(next)
 		}
 	}
 }
 
-func (u *uplink) lost(ctx context.Context, err error) {
-	if err == nil {
-		err = nats.ErrConnectionClosed
+func (u *uplink) begin(conn *nats.Conn) {
+	roundTrip, _ := conn.RTT() // If the link is gone again, it is measured next time.
+	u.compressed.Store(strings.HasPrefix(conn.ConnectedUrl(), "ws"))
+	s := u.newSession(conn, roundTrip)
+	u.mu.Lock()
+	before := u.current
+	u.current, u.down = s, nil
+	u.mu.Unlock()
+	if before != nil {
+		before.end(nats.ErrDisconnected)
 	}
+	// If it is lost from here on, the library says so.
+	if !conn.IsConnected() {
+		u.lost(nats.ErrDisconnected)
+		return
+	}
+	u.log.Info().Str("server", conn.ConnectedAddr()).Str("delivery", string(u.mode())).Msg("connected to NATS")
+	u.onConnect()
+}
+
+func (u *uplink) lost(err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if (u.down == nil || errors.Is(u.down, errNotYet)) && ctx.Err() == nil {
+	switch {
+	case u.down != nil && errors.Is(err, net.ErrClosed):
+		return // We have hung up, and said why.
+	case err == nil:
+		err = nats.ErrConnectionClosed
+	}
+	if u.down == nil || errors.Is(u.down, errNotYet) {
 		u.log.Warn().Err(err).Msg("no connection to NATS; results wait in Redis")
 	}
-	u.down = err
+	if u.down = err; u.current != nil {
+		u.current.end(noConnection(err))
+	}
 }
 
 var errNotYet = errors.New("not connected yet")
 
-func (u *uplink) connection() (*nats.Conn, error) {
+func noConnection(cause error) error { return fmt.Errorf("no connection to NATS: %w", cause) }
+
+// problem says why there is no connection, or is nil.
+func (u *uplink) problem() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.down != nil {
-		return nil, fmt.Errorf("no connection to NATS: %w", u.down)
+		return noConnection(u.down)
 	}
-	return u.conn, nil
+	return nil
 }
 
-// state returns the mode in use, and why there is no connection, if there is none.
-func (u *uplink) state() (Mode, error) {
-	_, err := u.connection()
+// session returns the current session, or a new one if the server's complaint has ended that.
+func (u *uplink) session() (*session, error) {
 	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.mode, err
-}
-
-const (
-	firstBatch = 32
-	maxBatch   = 2048
-)
-
-func (u *uplink) batchLimit() int {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.limit
-}
-
-// adapt sizes batches to about a second of the link's capacity. On a thin uplink a larger one would
-// hold up the pings behind it, look like a dead link, and be sent again for ever.
-func (u *uplink) adapt(sent int, took time.Duration, stalled bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	busy := max(took-u.roundTrip, time.Second/4)
-	switch fits := int(time.Duration(sent) * time.Second / busy); {
-	case stalled:
-		u.limit = min(u.limit/2, firstBatch)
-	case busy > time.Second || sent >= u.limit:
-		u.limit = min(fits, maxBatch)
+	s, down := u.current, u.down
+	u.mu.Unlock()
+	if down != nil {
+		return nil, noConnection(down)
+	} else if s.alive.Err() == nil {
+		return s, nil
 	}
-	u.limit = max(u.limit, 1)
+	// Without the lock, as the library blocks while it connects.
+	next := u.newSession(s.conn, s.roundTrip)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.current == s && u.down == nil {
+		u.current = next
+	} else {
+		next.end(nats.ErrDisconnected)
+	}
+	return u.current, nil
 }

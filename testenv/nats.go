@@ -12,27 +12,34 @@ import (
 // NATSOptions shape an embedded NATS server.
 type NATSOptions struct {
 	JetStream bool
-	// ConfigFile is loaded first. The address and the store's folder are then replaced.
+	// Hub makes it take leaf nodes.
+	Hub bool
+	// ConfigFile is loaded first. The addresses and the store's folder are then replaced.
 	ConfigFile string
 	// Configure has the last word, at every start.
 	Configure func(*server.Options)
+
+	// hubAddr is set for a leaf node.
+	hubAddr string
 }
 
 // NATS is an embedded nats-server. Its streams survive a restart.
 type NATS struct {
 	Addr string
+	// WebSocketAddr is listened on if ConfigFile has a WebSocket.
+	WebSocketAddr string
 	// Options apply from the next Start.
 	Options NATSOptions
 
-	t      TB
-	dir    string
-	server *server.Server
+	t             TB
+	dir, leafAddr string
+	server        *server.Server
 }
 
 // StartNATS starts a server that ends with the test.
 func StartNATS(t TB, options NATSOptions) *NATS {
 	t.Helper()
-	n := &NATS{t: t, Addr: FreeAddr(t), Options: options, dir: t.TempDir()}
+	n := &NATS{t: t, Addr: FreeAddr(t), WebSocketAddr: FreeAddr(t), leafAddr: FreeAddr(t), Options: options, dir: t.TempDir()}
 	t.Cleanup(n.Stop)
 	n.Start()
 	return n
@@ -63,6 +70,10 @@ func (n *NATS) serverOptions() *server.Options {
 	}
 	options.Host, options.Port = "127.0.0.1", int(netip.MustParseAddrPort(n.Addr).Port())
 	options.StoreDir, options.NoLog, options.NoSigs = n.dir, true, true
+	if options.Websocket.Port != 0 {
+		options.Websocket.Host, options.Websocket.Port = "127.0.0.1", int(netip.MustParseAddrPort(n.WebSocketAddr).Port())
+	}
+	n.configureLeaves(options)
 	if n.Options.Configure != nil {
 		n.Options.Configure(options)
 	}

@@ -15,29 +15,35 @@ func (c *closeBatch) commit(ctx context.Context) error {
 	if len(c.streams) == 0 {
 		return nil
 	}
-	var names, items, members, sizes []string
+	var names, notes, members, sizes []string
+	var results []outbox.Item
 	room := 0
 	for _, s := range c.streams {
 		s.history.Spill(c.cfg.RepeatMemory)
 		for _, w := range s.windows {
 			if result := c.result(s, w); result != nil {
-				items, w.hasResult = append(items, outbox.Body(result)), true
+				results, w.hasResult = append(results, outbox.ResultItem(result)), true
 			}
 			members, sizes = append(members, w.member), append(sizes, strconv.Itoa(w.indexSize))
 			room += 8 + len(w.samples)
 		}
-		names, items = append(names, string(s.name)), append(items, s.notes...)
+		names, notes = append(names, string(s.name)), append(notes, s.notes...)
+	}
+	var batches []string
+	for batch := range slices.Chunk(results, outbox.BatchItems) {
+		batches = append(batches, string(outbox.Pack(batch)))
 	}
 	args := append(make(arguments, 0, 8+room), string(c.keys), c.token)
 	args.number(forgetAfter.Milliseconds())
 	args.number(c.claimedAt + c.cfg.ttl())
-	for _, list := range [][]string{names, items, members, sizes} {
+	args.number(int64(len(results) - len(batches)))
+	for _, list := range [][]string{names, append(batches, notes...), members, sizes} {
 		args.counted(list)
 	}
 	for _, s := range c.streams {
 		s.addTo(&args)
 	}
-	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.keys.results()).Bool()
+	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.results.Keys.List, c.results.Keys.Counts).Bool()
 	if committed {
 		c.results.Filled.Notify()
 		c.announce()

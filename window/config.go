@@ -13,7 +13,9 @@ import (
 type Config struct {
 	// Namespace starts every key. Gateways that share one share their windows. It holds no braces.
 	Namespace string
+	// Rules.Site may be empty. The site then keeps the name that the namespace has, and a new one is named after Host.
 	telemetry.Rules
+	Host string
 
 	// A window closes Window + Grace after its first sample arrived. Window is whole milliseconds.
 	Window, Grace time.Duration
@@ -43,7 +45,7 @@ const (
 	ByDeadline Trigger = "sweeper"
 )
 
-// DefaultConfig returns every default but Site.
+// DefaultConfig returns every default but Host.
 func DefaultConfig() Config {
 	return Config{
 		Namespace:        "streamgauge",

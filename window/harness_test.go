@@ -228,8 +228,16 @@ func (s *site) closeAll() []telemetry.Result {
 
 func (s *site) take(list *outbox.List) (all []outbox.Item) {
 	s.t.Helper()
-	_, err := list.Process(s.t.Context(), 1<<20, func(items []outbox.Item) int { all = items; return len(items) })
+	stats, err := list.Stats(s.t.Context())
 	require.NoError(s.t, err)
+	reader := list.NewReader()
+	defer reader.Close()
+	claim, err := reader.Claim(s.t.Context(), 1<<20)
+	if require.NoError(s.t, err); claim != nil {
+		all = outbox.Unpack(claim.Entries...)
+		require.NoError(s.t, claim.Done(s.t.Context(), len(claim.Entries)))
+	}
+	require.GreaterOrEqual(s.t, int64(len(all)), stats.Items)
 	return all
 }
 
@@ -262,7 +270,7 @@ func (s *site) requireTidy() {
 	s.t.Helper()
 	for _, key := range s.rdb.Keys(s.t.Context(), "*").Val() {
 		kind, _, _ := strings.Cut(strings.TrimPrefix(key, string(s.keys)), ":")
-		require.Contains(s.t, []string{"format", "heard", "silent", "clocks", "recent", "past", "damaged"}, kind, key)
+		require.Contains(s.t, []string{"format", "site", "heard", "silent", "clocks", "recent", "past", "damaged"}, kind, key)
 	}
 }
 

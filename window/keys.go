@@ -25,6 +25,7 @@ type database struct {
 type keyspace string
 
 func (k keyspace) format() string  { return string(k) + "format" }
+func (k keyspace) site() string    { return string(k) + "site" }
 func (k keyspace) due() string     { return string(k) + "due" }
 func (k keyspace) results() string { return string(k) + "results" }
 func (k keyspace) events() string  { return string(k) + "events" }

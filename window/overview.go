@@ -2,7 +2,6 @@ package window
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -19,35 +18,45 @@ type Counts struct {
 	// Streams includes the silent ones.
 	Streams, SilentStreams int64
 	OpenWindows            int64
-	// Results and Events are the lengths of the two lists.
-	Results, Events int64
+	// Results and Events describe the two lists.
+	Results, Events outbox.Stats
 	// OldestResult is the age of the first result on the list, or 0.
 	OldestResult time.Duration
 }
 
-// Counts asks Redis once.
-func (s *Store) Counts(ctx context.Context) (Counts, error) {
+// Counts asks Redis.
+func (s *Store) Counts(ctx context.Context) (c Counts, err error) {
 	reads := s.db.rdb.Pipeline()
 	heard, silent, open := reads.ZCard(ctx, s.db.keys.heard()), reads.ZCard(ctx, s.db.keys.silent()), reads.ZCard(ctx, s.db.keys.due())
-	results, events := reads.LLen(ctx, s.db.keys.results()), reads.LLen(ctx, s.db.keys.events())
-	first := reads.LIndex(ctx, s.db.keys.results(), 0)
-	if _, err := reads.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
-		return Counts{}, err
+	if _, err := reads.Exec(ctx); err != nil {
+		return c, err
 	}
-	counts := Counts{
-		Streams: heard.Val() + silent.Val(), SilentStreams: silent.Val(),
-		OpenWindows: open.Val(), Results: results.Val(), Events: events.Val(),
+	c = Counts{Streams: heard.Val() + silent.Val(), SilentStreams: silent.Val(), OpenWindows: open.Val()}
+	if c.Results, err = s.Results.Stats(ctx); err == nil {
+		c.Events, err = s.Events.Stats(ctx)
 	}
-	if made := outbox.Parse([]byte(first.Val())).Made; made > 0 {
-		counts.OldestResult = time.Duration(max(0, s.db.clock.now()-made)) * time.Millisecond
+	c.OldestResult = s.Age(c.Results.Oldest)
+	return c, err
+}
+
+// Age is the time since a result or an event was made, by Redis's clock. It is 0 for a time of 0.
+func (s *Store) Age(made int64) time.Duration {
+	if made <= 0 {
+		return 0
 	}
-	return counts, nil
+	return time.Duration(max(0, s.db.clock.now()-made)) * time.Millisecond
+}
+
+// ClosesWithin reports whether any window is due within a time from now, or overdue.
+func (s *Store) ClosesWithin(ctx context.Context, d time.Duration) (bool, error) {
+	n, err := s.db.rdb.ZCount(ctx, s.db.keys.due(), "-inf", strconv.FormatInt(s.db.clock.now()+d.Milliseconds(), 10)).Result()
+	return n > 0, err
 }
 
 // Heartbeat describes the site now. backlog is the results that wait outside the list.
 func (s *Store) Heartbeat(ctx context.Context, backlog int64) (telemetry.Event, error) {
 	counts, err := s.Counts(ctx)
-	state := telemetry.Heartbeat{Streams: counts.Streams, SilentStreams: counts.SilentStreams, Backlog: counts.Results + backlog}
+	state := telemetry.Heartbeat{Streams: counts.Streams, SilentStreams: counts.SilentStreams, Backlog: counts.Results.Items + backlog}
 	return telemetry.NewHeartbeat(s.cfg.Site, s.db.clock.now(), state), err
 }
 

@@ -17,6 +17,7 @@ var (
 	//go:embed lua/*.lua
 	luaFiles embed.FS
 
+	namespaceScript  = script.Load(luaFiles, "namespace", "")
 	claimScript      = script.Load(luaFiles, "claim", "")
 	commitScript     = script.Load(luaFiles, "commit", "")
 	releaseScript    = script.Load(luaFiles, "release", "")

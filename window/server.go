@@ -10,10 +10,9 @@ import (
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
-)
 
-// FormatVersion is the version of what this package keeps in Redis.
-const FormatVersion = "1"
+	"github.com/streamgauge/streamgauge/window/outbox"
+)
 
 // ErrUnusable marks a Redis on which the promise cannot be kept. Waiting will not fix it.
 var ErrUnusable = errors.New("this Redis cannot be used")
@@ -84,37 +83,24 @@ func (s Server) Caution() string {
 	return "Redis has appendonly off, so a crash of Redis loses acknowledged samples; set appendonly yes and appendfsync always"
 }
 
-// CheckFormat returns an ErrUnusable if a namespace holds data that this release cannot read.
-func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace string) (exists bool, err error) {
-	key := keyspace(Prefix(namespace)).format()
-	version, err := rdb.Get(ctx, key).Result()
-	switch {
-	case errors.Is(err, redis.Nil):
-		return false, nil
-	case redis.HasErrorPrefix(err, "MOVED"):
-		return false, fmt.Errorf("%w: it is one node of a Cluster; name a second node in its URL with ?addr=HOST:PORT", ErrUnusable)
-	case err != nil && !isWrongType(err):
-		return false, err
-	case version != FormatVersion:
-		return true, fmt.Errorf("%w: %s holds format version %q, and this release reads version %s; "+
-			"run the release that wrote it, or use another namespace", ErrUnusable, key, version, FormatVersion)
-	}
-	return true, nil
-}
-
 // serverCheck keeps the latest look at Redis's settings.
 type serverCheck struct {
 	*database
-	namespace string
+	cfg             *Config
+	results, events *outbox.List
 	// latest is nil until open has accepted the server.
 	latest atomic.Pointer[Server]
 }
 
-// open fails for a server that cannot be used, before anything is written to it.
+// open fails for a server that cannot be used, before anything is written to it. It settles the site's name.
 func (c *serverCheck) open(ctx context.Context) (Server, error) {
-	server, err := Inspect(ctx, c.rdb, c.namespace)
-	if err = cmp.Or(err, server.Usable()); err == nil {
-		err = c.claimFormat(ctx)
+	server, err := Inspect(ctx, c.rdb, c.cfg.Namespace)
+	if err = cmp.Or(err, server.Usable()); err != nil {
+		return server, err
+	}
+	site, err := c.claimNamespace(ctx, c.cfg, c.cfg.Site)
+	if err == nil {
+		c.cfg.Site = site
 	}
 	return server, err
 }
@@ -122,20 +108,19 @@ func (c *serverCheck) open(ctx context.Context) (Server, error) {
 // step follows changes made while the gateway runs. A server that starts to evict holds back
 // intake rather than ending the process, so that what it has can still be delivered.
 func (c *serverCheck) step(ctx context.Context) error {
-	server, err := Inspect(ctx, c.rdb, c.namespace)
+	server, err := Inspect(ctx, c.rdb, c.cfg.Namespace)
 	if err != nil {
 		return err
 	}
 	c.latest.Store(&server)
-	return c.claimFormat(ctx)
-}
-
-func (c *serverCheck) claimFormat(ctx context.Context) error {
-	exists, err := CheckFormat(ctx, c.rdb, c.namespace)
-	if err != nil || exists {
+	version, err := CheckFormat(ctx, c.rdb, c.cfg.Namespace)
+	if err == nil && version != FormatVersion {
+		_, err = c.claimNamespace(ctx, c.cfg, c.cfg.Site)
+	}
+	if err != nil {
 		return err
 	}
-	return c.rdb.SetNX(ctx, c.keys.format(), FormatVersion, 0).Err()
+	return shareRoom(ctx, server, c.results, c.events)
 }
 
 var errNotOpen = errors.New("waiting for Redis")

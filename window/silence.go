@@ -93,7 +93,7 @@ func (s *silenceWatch) addEvent(ctx context.Context, args *arguments, set string
 		return s.parkMember(ctx, set, z, err)
 	}
 	event := telemetry.NewStreamEvent(s.cfg.Site, kind, stream, at, lastSeen)
-	args.text(string(name), strconv.FormatInt(lastSeen, 10), outbox.Body(event))
+	args.text(string(name), strconv.FormatInt(lastSeen, 10), string(outbox.EventItem(event).Body))
 	return nil
 }
 

@@ -128,7 +128,7 @@ func TestOverviewShowsTrendClockAndBacklog(t *testing.T) {
 	s.pass(time.Minute)
 	counts, err := s.Counts(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, Counts{Streams: 1, Results: 32, OldestResult: time.Minute}, counts)
+	require.Equal(t, []int64{1, 32, 60}, []int64{counts.Streams, counts.Results.Items, int64(counts.OldestResult.Seconds())})
 	beat, err := s.Heartbeat(t.Context(), 8)
 	require.NoError(t, err)
 	require.Equal(t, telemetry.Heartbeat{Streams: 1, Backlog: 40}, *beat.Heartbeat)

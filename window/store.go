@@ -42,11 +42,12 @@ type Store struct {
 // New returns a store without touching Redis. The caller closes rdb.
 func New(rdb redis.UniversalClient, cfg Config) *Store {
 	db := &database{rdb: rdb, keys: keyspace(Prefix(cfg.Namespace)), clock: &redisClock{local: cfg.Now}}
-	repair := func(ctx context.Context, err error, list, lock string) error {
-		return db.quarantineWrongType(ctx, err, typedKey{list, "list"}, typedKey{lock, "string"})
+	repair := func(ctx context.Context, err error, keys outbox.Keys) error {
+		return db.quarantineWrongType(ctx, err,
+			typedKey{keys.List, "list"}, typedKey{keys.Lock, "string"}, typedKey{keys.Unconfirmed, "list"}, typedKey{keys.Counts, "hash"})
 	}
 	results, events := outbox.New(rdb, db.keys.results(), repair), outbox.New(rdb, db.keys.events(), repair)
-	grace, server := newOutageGrace(cfg.Now), &serverCheck{database: db, namespace: cfg.Namespace}
+	grace, server := newOutageGrace(cfg.Now), &serverCheck{database: db, cfg: &cfg, results: results, events: events}
 	expiries, expired := new(expiryQueue), &expiredStreams{streams: map[telemetry.StreamKey]int64{}, wake: wake.New()}
 	pacer := &closePacer{now: cfg.Now, window: cfg.Window, sampleInterval: cfg.SampleInterval}
 	return &Store{
@@ -62,6 +63,14 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 		closer:     &closer{database: db, cfg: &cfg, grace: grace, pacer: pacer, expired: expired, results: results, patience: eventPatience},
 		silence:    &silenceWatch{database: db, cfg: &cfg, grace: grace, events: events},
 	}
+}
+
+// Site is the site's name. It is empty until Open has returned.
+func (s *Store) Site() string {
+	if s.server.latest.Load() == nil {
+		return ""
+	}
+	return s.cfg.Site
 }
 
 // SetIntake tells the store whether samples can reach it. It starts with false.

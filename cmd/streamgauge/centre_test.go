@@ -68,3 +68,15 @@ func TestSimulateSaysWhyItCannotPublish(t *testing.T) {
 	streamgauge(t, "simulate", "--mqtt-url", broker.URL()).failedWith(t, "refused", "0 samples acknowledged")
 	streamgauge(t, "simulate", "--mqtt-url", broker.URL(), "--streams", "0").failedWith(t, "--streams 0")
 }
+
+func TestTailWaitsForNATS(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartNATS(t, testenv.NATSOptions{})
+	server.Stop()
+	tail := testenv.NewProcess(t, nil, binary, "tail", "--consume", "--nats-url", server.URL())
+	tail.Start()
+	awaitOutput(t, tail, "waiting for NATS")
+	server.Start()
+	publish(t, startGateway(t, "--nats-url", server.URL()).MQTTAddr, "quality/cam1/1", sample(1, 0))
+	awaitOutput(t, tail, "cam1")
+}

@@ -33,14 +33,15 @@ func TestCheckNamesSettingsThatBreakThePromise(t *testing.T) {
 	server := testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
 	_, err := rig.JetStream(t, server.Connect(t)).CreateStream(t.Context(), jetstream.StreamConfig{
 		Name: "WEAK", Subjects: []string{rig.Subject}, Storage: jetstream.MemoryStorage, Retention: jetstream.InterestPolicy,
-		MaxMsgs: 10, MaxMsgsPerSubject: 1, NoAck: true, Duplicates: time.Minute,
+		MaxMsgs: 10, MaxMsgsPerSubject: 1, NoAck: true, Duplicates: time.Minute, MaxAge: time.Hour, MaxMsgSize: 400,
 	})
 	require.NoError(t, err)
 	rdb := testenv.StartRedis(t, "--appendonly", "no", "--maxmemory-policy", "volatile-lru")
 	streamgauge(t, "check", "--nats-url", server.URL(), "--redis-url", rdb.URL(), "--mqtt-url", testenv.StartMosquitto(t).URL()).failedWith(t,
 		"max_queued_messages", "persistence true",
 		"maxmemory-policy is volatile-lru", "appendonly off", "maxmemory is not set",
-		"storage: memory", "retention: interest", "discard: old", "max_msgs_per_subject", "no_ack", "duplicate_window", "no stream covers quality.events")
+		"storage: memory", "retention: interest", "discard: old", "max_msgs_per_subject", "no_ack", "duplicate_window", "no stream covers quality.events",
+		"max_age: 1h0m0s", "max_msg_size: 400")
 
 	rdb = testenv.StartRedis(t, "--appendfsync", "everysec", "--replicaof", "127.0.0.1", testenv.Port(rdb.Addr))
 	streamgauge(t, "check", "--create-stream", "--nats-url", testenv.StartNATS(t, testenv.NATSOptions{}).URL(), "--redis-url", rdb.URL(),
@@ -73,4 +74,26 @@ func TestCheckAndQueueBesideARunningGateway(t *testing.T) {
 	beside.run(t, "queue", "stats").failedWith(t, "no gateway is running on --data-dir "+g.DataDir)
 	g.Start()
 	require.Contains(t, beside.run(t, "queue", "list", "--json").succeeded(t), "cam1")
+}
+
+func TestCheckSetsTheStreamsAgeAtACentreWithNoRedis(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
+	js := rig.JetStream(t, server.Connect(t))
+	check := func(args ...string) outcome {
+		return invocation{env: []string{"PATH=" + t.TempDir()}}.run(t, append([]string{"check", "--nats-url", server.URL()}, args...)...)
+	}
+	require.Contains(t, check("--create-stream", "--max-age", "30d").succeeded(t), "QUALITY deletes results after 30 days")
+	check("--create-stream", "--max-age", "2d").failedWith(t, "would delete results", "after 30 days")
+	require.Contains(t, check("--create-stream", "--max-age", "0").succeeded(t), "whatever their age")
+	stream, err := js.Stream(t.Context(), "QUALITY")
+	require.NoError(t, err)
+	require.Zero(t, stream.CachedInfo().Config.MaxAge)
+	check("--create-stream", "--max-age", "30").failedWith(t, `--max-age "30"`)
+	check("--max-age", "30d").failedWith(t, "needs --create-stream")
+	check().failedWith(t, "FAIL  redis")
+
+	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "QUICK", Subjects: []string{"quick"}, PersistMode: jetstream.AsyncPersistMode})
+	require.NoError(t, err)
+	check("--create-stream", "--nats-subject", "quick").failedWith(t, "persist_mode: async")
 }

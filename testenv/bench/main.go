@@ -16,7 +16,7 @@ import (
 )
 
 type options struct {
-	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,always,short,rate,publisher,connections,inflight,outage,memory,scale" help:"What to measure: ${enum}."`
+	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,always,short,rate,publisher,connections,inflight,outage,memory,scale,waiting,weekend,wire,month,thin" help:"What to measure: ${enum}."`
 	Runs      int           `default:"3" help:"How many runs to take the median of."`
 	Window    time.Duration `default:"60s" help:"The window, where a scenario does not set its own."`
 }
@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"cost", (*bench).cost}, {"always", (*bench).always}, {"short", (*bench).short}, {"rate", (*bench).rate},
 	{"publisher", (*bench).publisher}, {"connections", (*bench).connections}, {"inflight", (*bench).inflight},
 	{"outage", (*bench).outage}, {"memory", (*bench).memory}, {"scale", (*bench).scale},
+	{"waiting", (*bench).waiting}, {"weekend", (*bench).weekend}, {"wire", (*bench).wire}, {"month", (*bench).month}, {"thin", (*bench).thin},
 }
 
 func main() {

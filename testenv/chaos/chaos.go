@@ -39,6 +39,10 @@ type Report struct {
 func Run(t testenv.TB, cfg Config) Report {
 	t.Helper()
 	s := startSite(t, cfg, layoutOf(cfg.Seed))
+	if s.leaf {
+		s.wait(4)
+		s.inject(leafLinkSwallows, nil)
+	}
 	s.storm(func() bool { return len(s.injected) < cfg.Faults }, faults)
 	// The other gateway must finish this one's windows and uploads. A broker would keep its share for it.
 	if len(s.gateways) == 2 && !s.shared {

@@ -57,9 +57,8 @@ func TestRunCatchesAnAckBeforeTheStore(t *testing.T) {
 
 func TestRunCatchesAResultDroppedBeforeItsConfirmation(t *testing.T) {
 	t.Parallel()
-	broken := rig.Build(t, rig.Mutation{File: "reporter/upload.go", Old: "return up.await(ctx, replies, flushed)", New: "return nil"})
+	broken := rig.Build(t, rig.Mutation{File: "reporter/burst.go", Old: "return s.finish(b, g, context.Cause(s.alive))", New: "return s.finish(b, g, nil)"})
 	s := startSite(t, small(t, broken, 0), layoutOf(0))
-	s.await("results flow", func() bool { return s.subscriber.Counted() > 0 })
 	s.inject(uplinkSwallows, func() { time.Sleep(2 * s.Window) })
 	require.Positive(t, s.finish().Lost)
 }

@@ -2,19 +2,14 @@ package chaos
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-
-	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/faulty"
-	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
 // fault breaks something, calls during, and fixes it.
@@ -47,7 +42,7 @@ var faults = []fault{
 	gatewayKilled, gatewayKilled, gatewayStopped, gatewayPaused, windowChanged,
 	redisKilled, redisStalled, scriptsFlushed, redisRepliesLost, redisFull, recordDamaged,
 	brokerRestarted, brokerForgets, brokerAcksLost,
-	natsRestarted, uplinkCut, uplinkSwallows, confirmationsLost, publishDenied, streamGone,
+	natsRestarted, uplinkCut, uplinkSwallows, confirmationsLost, publishDenied, streamGone, sequenceZero, leafLinkSwallows,
 }
 
 var gatewayKilled = fault{name: "gateway killed", target: gateway, run: func(s *site, during func()) {
@@ -110,7 +105,9 @@ var redisFull = fault{name: "Redis full during an outage", run: func(s *site, du
 	s.await("the gateways are ready", s.allReady)
 	s.uplink.Cut()
 	// The cap is set to what Redis holds once a backlog has built up, and stays until intake is back.
-	s.await("results wait", func() bool { return s.rdb.HLen(ctx, prefix+"delay:results:jobs").Val() >= int64(3*s.Streams) })
+	s.await("results wait", func() bool {
+		return s.gateways[0].Metric(`streamgauge_backlog_results{in="delay"}`) >= float64(3*s.Streams)
+	})
 	testenv.Must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", s.rdb.InfoMap(ctx, "memory").Item("Memory", "used_memory")).Err())
 	s.await("the gateway says that Redis is full", func() bool {
 		_, status := s.gateways[0].Get("/api/status")
@@ -164,58 +161,10 @@ var brokerAcksLost = func() fault {
 	return f
 }()
 
-var natsRestarted = fault{name: "NATS restarted", target: centre, run: func(s *site, during func()) {
-	// In core mode, what the server has confirmed and not yet passed on goes with it. That is a stated limit.
-	if !s.stream && s.delivery != "reply" {
-		s.uplink.Cut()
-		defer s.uplink.Restore()
-		time.Sleep(time.Second)
-		testenv.Must(s.t, s.js.Conn().FlushTimeout(testenv.Patience))
-	}
-	s.nats.Stop()
-	during()
-	s.nats.Start()
-}}
-
-func theUplink(s *site) *faulty.Link { return s.uplink }
-
-var (
-	uplinkCut         = linkFault("uplink cut", centre, theUplink, (*faulty.Link).Cut)
-	uplinkSwallows    = linkFault("uplink swallows bytes", centre, theUplink, (*faulty.Link).Swallow)
-	confirmationsLost = linkFault("uplink swallows confirmations", centre, theUplink, (*faulty.Link).SwallowReplies)
-)
-
 func linkFault(name string, target target, link func(*site) *faulty.Link, spoil func(*faulty.Link)) fault {
 	return fault{name: name, target: target, lasts: 2 * time.Second, run: func(s *site, during func()) {
 		spoil(link(s))
 		during()
 		link(s).Restore()
 	}}
-}
-
-var publishDenied = fault{name: "NATS denies the publish", target: centre, lasts: 2 * time.Second, run: func(s *site, during func()) {
-	s.nats.Options.Configure = users(&server.Permissions{Publish: &server.SubjectPermission{Deny: []string{rig.Subject}}})
-	s.nats.Reload()
-	during()
-	s.nats.Options.Configure = users(nil)
-	s.nats.Reload()
-}}
-
-// The plain subscriber stays, so a gateway that stepped down to core would lose results to it.
-var streamGone = fault{
-	name: "stream gone", lasts: stall, applies: func(s *site) bool { return s.stream },
-	run: func(s *site, during func()) {
-		s.await("the gateway has used the stream", func() bool { return s.reader.CatchUp() == nil && s.centre.Counted() > 0 })
-		ctx, config := context.Background(), deploy.JetStream()
-		subjects := config.Subjects
-		cover := func(subjects ...string) {
-			config.Subjects = subjects
-			if _, err := s.js.UpdateStream(ctx, config); err != nil {
-				testenv.Must(s.t, fmt.Errorf("change the stream: %w", err))
-			}
-		}
-		cover("elsewhere")
-		during()
-		cover(subjects...)
-	},
 }

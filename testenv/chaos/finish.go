@@ -25,6 +25,9 @@ func (s *site) finish() Report {
 	s.awaitQuiet()
 	s.checkKeys()
 	testenv.Must(s.t, s.subscriber.Err())
+	if s.twin {
+		s.finishTwin()
+	}
 	return Report{Verdict: s.fleet.Check(s.centre), Layout: s.String(), Faults: s.injected, Redelivered: s.subscriber.Repeats()}
 }
 
@@ -34,7 +37,11 @@ func (s *site) awaitQuiet() {
 	ctx, since := context.Background(), time.Now()
 	s.await("everything is delivered", func() bool {
 		const queue = prefix + "delay:results:"
-		busy, err := s.rdb.Exists(ctx, prefix+"due", prefix+"results", queue+"ready", queue+"delayed", queue+"leases").Result()
+		work := []string{prefix + "due", prefix + "results", queue + "ready", queue + "delayed", queue + "leases"}
+		if s.stream {
+			work = append(work, prefix+"results:unconfirmed")
+		}
+		busy, err := s.rdb.Exists(ctx, work...).Result()
 		if busy > 0 || err != nil || !s.allReady() || s.stream && s.reader.CatchUp() != nil {
 			since = time.Now()
 			return false
@@ -46,7 +53,10 @@ func (s *site) awaitQuiet() {
 // checkKeys allows what outlives a window, and the damaged records, which must all be parked.
 func (s *site) checkKeys() {
 	ctx := context.Background()
-	lasting := []string{"format", "heard", "silent", "clocks", "recent:", "past:", "jetstream", "events"}
+	lasting := []string{"format", "site", "heard", "silent", "clocks", "recent:", "past:", "jetstream", "events"}
+	if s.delivery == "auto" && !s.stream {
+		lasting = append(lasting, "results:unconfirmed", "results:counts")
+	}
 	if s.damaged > 0 {
 		lasting = append(lasting, "delay:results:jobs", "delay:results:parked")
 	}

@@ -23,6 +23,9 @@ type layout struct {
 	pair, mosquitto, shared bool
 	delivery                string
 	stream                  bool
+	// With a stream: it is behind a leaf node; it is made only after a watcher has taken results; a second
+	// site with the same host name and the same cameras uses it.
+	leaf, lateStream, twin bool
 }
 
 func layoutOf(seed uint64) layout {
@@ -31,6 +34,7 @@ func layoutOf(seed uint64) layout {
 	if seed%8 == 5 {
 		l.delivery = "auto"
 	}
+	l.leaf, l.lateStream, l.twin = seed%8 == 4 || seed%8 == 6, seed%8 == 0 || seed%16 == 12, seed%8 == 2
 	return l
 }
 
@@ -47,6 +51,12 @@ func (l layout) String() string {
 	}
 	if text += ", " + l.delivery; l.delivery == "auto" && l.stream {
 		text += " with a stream"
+	}
+	if l.leaf {
+		text += ", through a leaf node"
+	}
+	if l.twin {
+		text += ", beside a twin site"
 	}
 	return text
 }
@@ -68,13 +78,17 @@ type site struct {
 	redis                  *testenv.Redis
 	rdb                    *redis.Client
 	redisLink, uplink      *faulty.Link
-	nats                   *testenv.NATS
-	js                     jetstream.JetStream
+	// nearest is the server that the gateways connect to: nats, or its leaf node, which has leafLink.
+	nats, nearest *testenv.NATS
+	leafLink      *faulty.Link
+	js            jetstream.JetStream
 
 	// centre has what counts as delivered. subscriber has what a plain subscriber saw, which is the
 	// same thing where there is no stream, and otherwise shows the repeats that the stream drops.
 	centre, subscriber *fleet.Centre
 	reader             *rig.JetStreamReader
+
+	twinSite *twinSite
 
 	injected []string
 	damaged  int64
@@ -107,40 +121,58 @@ func startSite(t testenv.TB, cfg Config, l layout) *site {
 		s.uplink.Cut()
 	}
 	for len(s.gateways) == 0 || l.pair && len(s.gateways) == 1 {
-		g := rig.StartGateway(t, cfg.Binary, args...)
+		g := rig.NewGateway(t, cfg.Binary, args...).Unnamed()
+		g.Start()
 		if s.gateways = append(s.gateways, g); !l.mosquitto {
 			brokers = append(brokers, g.MQTTURL())
 		}
 	}
 	s.startFleet(brokers...)
+	if l.twin {
+		s.startTwin()
+	}
 	if downAtBoot {
 		s.inject(uplinkCut, nil)
+	}
+	if l.lateStream {
+		s.inject(streamComesLate, nil)
 	}
 	return s
 }
 
 func (s *site) startFleet(brokers ...string) {
+	s.began = time.Now()
+	s.fleet, s.fleetDone = s.newFleet(brokers...)
+}
+
+// newFleet starts a fleet, whose samples are the same each time.
+func (s *site) newFleet(brokers ...string) (f *fleet.Fleet, done func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.t.Cleanup(cancel)
-	s.began = time.Now()
-	s.fleet = fleet.New(fleet.Config{
-		Brokers: fleet.Brokers(brokers...), Streams: s.Streams, Connections: 10, Interval: s.Interval, Repeats: 0.05, Seed: s.Seed,
+	f = fleet.New(fleet.Config{
+		Brokers: fleet.Brokers(brokers...), Streams: s.Streams, Connections: 10, Start: s.began, Interval: s.Interval, Repeats: 0.05, Seed: s.Seed,
 	})
-	s.fleetDone = s.fleet.Start(ctx)
+	return f, f.Start(ctx)
 }
 
 func (s *site) startCentre() {
-	options := testenv.NATSOptions{Configure: users(nil)}
+	options := testenv.NATSOptions{Configure: users(nil), Hub: s.leaf}
 	if s.stream {
 		options.ConfigFile = rig.Root(s.t, "deploy/nats-server.conf")
 	}
 	s.nats = testenv.StartNATS(s.t, options)
-	s.uplink = testenv.StartLink(s.t, s.nats.Addr)
+	if s.nearest = s.nats; s.leaf {
+		leaf := testenv.StartLeaf(s.t, s.nats, testenv.NATSOptions{Configure: users(nil)})
+		s.nearest, s.leafLink = leaf.NATS, leaf.Link
+	}
+	s.uplink = testenv.StartLink(s.t, s.nearest.Addr)
 	conn := s.nats.Connect(s.t)
 	s.js, s.subscriber = rig.JetStream(s.t, conn), new(fleet.Centre)
 	rig.Subscribe(s.t, conn, s.subscriber, s.delivery == "reply")
 	if s.centre = s.subscriber; s.stream {
 		s.centre = new(fleet.Centre)
+	}
+	if s.stream && !s.lateStream {
 		s.createStream(deploy.JetStream())
 	}
 }

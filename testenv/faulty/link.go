@@ -3,6 +3,7 @@ package faulty
 
 import (
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -19,7 +20,29 @@ type Link struct {
 	state          linkState
 	delay          time.Duration
 	bytesPerSecond int
-	open           map[*relay]struct{}
+	// lineFree is when each direction has carried all that it was given.
+	lineFree [2]time.Time
+	open     map[*relay]struct{}
+	traffic  Traffic
+}
+
+// Traffic is what a link has carried, in both directions.
+type Traffic struct {
+	Connections int
+	// Bytes is TCP's payload.
+	Bytes int
+	// Packets is how many a link with an MTU of 1,500 would need for it, with an ACK for each second one or pause.
+	Packets int
+}
+
+// segment is the most payload in one packet.
+const segment = 1448
+
+// Traffic returns the counts since the start.
+func (l *Link) Traffic() Traffic {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.traffic
 }
 
 type linkState int
@@ -80,7 +103,7 @@ func (l *Link) SetDelay(delay time.Duration) {
 	l.delay = delay
 }
 
-// SetBandwidth limits each direction of each connection. Zero removes the limit.
+// SetBandwidth limits each direction, for all connections together. Zero removes the limit.
 func (l *Link) SetBandwidth(bytesPerSecond int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -90,7 +113,9 @@ func (l *Link) SetBandwidth(bytesPerSecond int) {
 func (l *Link) set(state linkState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.state = state
+	if l.state = state; state == linkCut {
+		l.lineFree = [2]time.Time{}
+	}
 	for r := range l.open {
 		if state == linkCut || state == linkUp && r.holed {
 			r.close()
@@ -119,6 +144,8 @@ func (l *Link) serve(client net.Conn) {
 	l.open[r] = struct{}{}
 	if l.state == linkCut {
 		r.close()
+	} else {
+		l.traffic.Connections++
 	}
 	l.mu.Unlock()
 
@@ -138,32 +165,45 @@ type chunk struct {
 	arrives time.Time
 }
 
+// schedule returns the chunks in which some bytes arrive: none if they are swallowed.
+func (l *Link) schedule(r *relay, isReply bool, bytes []byte) (chunks []chunk) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.state == linkSwallowing || l.state == linkSwallowingReplies && isReply {
+		r.holed = true
+		return nil
+	}
+	segments := (len(bytes) + segment - 1) / segment
+	l.traffic.Bytes, l.traffic.Packets = l.traffic.Bytes+len(bytes), l.traffic.Packets+segments+(segments+1)/2
+	if l.bytesPerSecond == 0 {
+		return []chunk{{bytes, time.Now().Add(l.delay)}}
+	}
+	lineFree := &l.lineFree[0]
+	if isReply {
+		lineFree = &l.lineFree[1]
+	}
+	if now := time.Now(); now.After(*lineFree) {
+		*lineFree = now
+	}
+	for packet := range slices.Chunk(bytes, segment) {
+		*lineFree = lineFree.Add(time.Duration(len(packet)) * time.Second / time.Duration(l.bytesPerSecond))
+		chunks = append(chunks, chunk{packet, lineFree.Add(l.delay)})
+	}
+	return chunks
+}
+
 func (l *Link) carry(r *relay, from, to net.Conn) {
 	underWay := make(chan chunk, 4096)
 	l.relays.Go(func() {
 		defer close(underWay)
-		buffer := make([]byte, 16<<10)
-		var lineFree time.Time
-		for {
+		for buffer := make([]byte, 16<<10); ; {
 			n, err := from.Read(buffer)
 			if err != nil {
 				return
 			}
-			l.mu.Lock()
-			lost := l.state == linkSwallowing || l.state == linkSwallowingReplies && from == r.server
-			r.holed = r.holed || lost
-			delay, bytesPerSecond := l.delay, l.bytesPerSecond
-			l.mu.Unlock()
-			if lost {
-				continue
+			for _, c := range l.schedule(r, from == r.server, slices.Clone(buffer[:n])) {
+				underWay <- c
 			}
-			if now := time.Now(); now.After(lineFree) {
-				lineFree = now
-			}
-			if bytesPerSecond > 0 {
-				lineFree = lineFree.Add(time.Duration(n) * time.Second / time.Duration(bytesPerSecond))
-			}
-			underWay <- chunk{append([]byte(nil), buffer[:n]...), lineFree.Add(delay)}
 		}
 	})
 	broken := false

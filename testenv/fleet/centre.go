@@ -12,6 +12,7 @@ import (
 // Result is what the ledger needs of a result. It is read from the wire, as any centre would.
 type Result struct {
 	ID          string  `json:"id"`
+	Site        string  `json:"site"`
 	DeviceNum   string  `json:"deviceNum"`
 	WindowStart int64   `json:"windowStart"`
 	WindowEnd   int64   `json:"windowEnd"`
@@ -24,6 +25,9 @@ type Result struct {
 
 // Centre collects results, each once. The zero value is ready, and safe for concurrent use.
 type Centre struct {
+	// Site, if set, makes it ignore the results of others.
+	Site string
+
 	mu      sync.Mutex
 	results []Result
 	bodies  map[string]uint64
@@ -45,6 +49,7 @@ func (c *Centre) Receive(headerID string, body []byte) (Result, bool) {
 	switch {
 	case err != nil || r.ID == "" || r.ID != headerID || r.SampleCount < 1:
 		c.faults = append(c.faults, fmt.Errorf("malformed result with Nats-Msg-Id %q: %s", headerID, body))
+	case c.Site != "" && r.Site != c.Site:
 	case repeat && first != sum:
 		c.faults = append(c.faults, fmt.Errorf("result %s came again with another body: %s", r.ID, body))
 	case repeat:

@@ -113,7 +113,7 @@ func (d *device) write(ctx context.Context, conn net.Conn, inFlight chan<- int64
 			case inFlight <- position:
 			}
 		}
-		device := deviceNum(stream)
+		device := DeviceNum(stream)
 		payload = d.appendPayload(payload[:0], device, stream, round)
 		message := packets.PublishPacket{
 			FixedHeader: packets.FixedHeader{MessageType: packets.Publish, Qos: 1},
@@ -128,8 +128,8 @@ func (d *device) write(ctx context.Context, conn net.Conn, inFlight chan<- int64
 func packetID(position int64) uint16 { return uint16(position%65535) + 1 }
 
 func (d *device) appendPayload(b []byte, device string, stream int, round int64) []byte {
-	b = append(append(append(b, `{"deviceNum":"`...), device...), `","channelNum":"1","unitId":"u`...)
-	b = append(strconv.AppendInt(b, int64(stream/100+1), 10), `","lostRate":`...)
+	b = append(append(append(b, `{"deviceNum":"`...), device...), `","channelNum":"1","unitId":"`...)
+	b = append(append(b, UnitID(stream)...), `","lostRate":`...)
 	b = append(strconv.AppendFloat(b, float64(d.loss(stream, round))/1000, 'f', -1, 64), `,"timestamp":`...)
 	return append(strconv.AppendInt(b, d.timestamp(stream, round), 10), '}')
 }

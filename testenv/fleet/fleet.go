@@ -12,6 +12,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,8 @@ type Config struct {
 	// Repeats is the share of samples that are sent twice, up to maxRepeatLag rounds later.
 	Repeats float64
 	Seed    uint64
+	// FifthLossy makes every fifth stream have loss, and the rest none. Otherwise all have a little, and one in twelve more.
+	FifthLossy bool
 	// InFlight is how many messages a connection may have unacknowledged. The default is 1,000.
 	InFlight int
 	// Retry is the wait before a connection is tried again. The default is 200 ms.
@@ -132,7 +135,11 @@ func (f *Fleet) Lag() (worst time.Duration) {
 // devicePrefix is a GB/T 28181 camera id without its serial number.
 const devicePrefix = "3402000000132"
 
-func deviceNum(stream int) string { return fmt.Sprintf("%s%07d", devicePrefix, stream+1) }
+// DeviceNum names a stream.
+func DeviceNum(stream int) string { return fmt.Sprintf("%s%07d", devicePrefix, stream+1) }
+
+// UnitID is shared by a hundred streams.
+func UnitID(stream int) string { return "u" + strconv.Itoa(stream/100+1) }
 
 // due is when a stream takes a sample. The streams are spread evenly over the interval.
 func (f *Fleet) due(stream int, round int64) time.Time {
@@ -144,10 +151,20 @@ func (f *Fleet) timestamp(stream int, round int64) int64 {
 	return f.due(stream, round).Add(-f.cfg.Behind).UnixMilli() + int64(f.random(stream, round, 1)%uint64(f.cfg.Interval.Milliseconds()/50+1))
 }
 
-// loss is a sample's lostRate in thousandths of a percent. One stream in twelve has bursts of loss.
+// LostRate is what a stream reports in a round.
+func (f *Fleet) LostRate(stream int, round int64) float64 {
+	return float64(f.loss(stream, round)) / 1000
+}
+
+// loss is a sample's lostRate in thousandths of a percent.
 func (f *Fleet) loss(stream int, round int64) int64 {
-	ceiling := uint64(600)
-	if stream%12 == 4 && f.random(stream, round/4, 2)%3 == 0 {
+	ceiling, bursty := uint64(600), stream%12 == 4
+	if f.cfg.FifthLossy {
+		if bursty = stream%5 == 4; !bursty {
+			return 0
+		}
+	}
+	if bursty && f.random(stream, round/4, 2)%3 == 0 {
 		ceiling = 10_000 + f.random(stream, 0, 3)%50_000
 	}
 	return int64(f.random(stream, round, 4) % ceiling)

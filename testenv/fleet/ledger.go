@@ -52,8 +52,8 @@ func (f *Fleet) CheckBefore(centre *Centre, boundary int64) Verdict {
 		for rounds > 0 && f.timestamp(stream, rounds-1) >= boundary {
 			rounds--
 		}
-		f.checkStream(&v, stream, rounds, byDevice[deviceNum(stream)])
-		delete(byDevice, deviceNum(stream))
+		f.checkStream(&v, stream, rounds, byDevice[DeviceNum(stream)])
+		delete(byDevice, DeviceNum(stream))
 	}
 	for device := range byDevice {
 		v.faults = append(v.faults, fmt.Errorf("results for %q, which is not in the fleet", device))
@@ -66,7 +66,7 @@ func (f *Fleet) CheckBefore(centre *Centre, boundary int64) Verdict {
 func (f *Fleet) checkStream(v *Verdict, stream int, rounds int64, results []Result) {
 	slices.SortFunc(results, func(a, b Result) int { return cmp.Compare(a.WindowStart, b.WindowStart) })
 	fault := func(format string, args ...any) {
-		v.faults = append(v.faults, fmt.Errorf("stream %s: %s", deviceNum(stream), fmt.Sprintf(format, args...)))
+		v.faults = append(v.faults, fmt.Errorf("stream %s: %s", DeviceNum(stream), fmt.Sprintf(format, args...)))
 	}
 	var round int64
 	// take passes the samples before a time, and returns their number and their sum.

@@ -15,7 +15,7 @@ func TestLedgerNoticesEachKindOfWrongResult(t *testing.T) {
 	f.devices[0].next.Store(2 * 20)
 	// result counts the samples of some seconds in the ten-second window where they begin.
 	result := func(from, to int64, late bool) Result {
-		r := Result{ID: fmt.Sprint(from, "-", to), DeviceNum: deviceNum(0), WindowStart: start + from/10*10_000, SampleCount: to - from, Late: late}
+		r := Result{ID: fmt.Sprint(from, "-", to), DeviceNum: DeviceNum(0), WindowStart: start + from/10*10_000, SampleCount: to - from, Late: late}
 		r.WindowEnd = r.WindowStart + 10_000
 		for round := from; round < to; round++ {
 			r.LostRate += float64(f.loss(0, round)) / 1000 / float64(to-from)

@@ -1,8 +1,10 @@
 package rig
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,11 +28,27 @@ func NewGateway(t testenv.TB, binary string, args ...string) *Gateway {
 	g.Process = testenv.NewProcess(t, g.Ready, binary, append([]string{"run"}, args...)...)
 	g.Env = []string{
 		"STREAMGAUGE_MQTT_LISTEN=" + g.MQTTAddr, "STREAMGAUGE_HTTP_LISTEN=" + g.HTTPAddr, "STREAMGAUGE_DATA_DIR=" + g.DataDir,
-		"STREAMGAUGE_NATS_URL=nats://" + testenv.FreeAddr(t), "STREAMGAUGE_SITE=test",
+		"STREAMGAUGE_NATS_URL=nats://" + testenv.FreeAddr(t), testSite,
 	}
 	// A clean stop, so that its own Redis is gone before the folder is removed.
 	t.Cleanup(g.Stop)
 	return g
+}
+
+const testSite = "STREAMGAUGE_SITE=test"
+
+// Unnamed leaves the site's name to the gateway, from its next start.
+func (g *Gateway) Unnamed() *Gateway {
+	g.Env = slices.DeleteFunc(g.Env, func(variable string) bool { return variable == testSite })
+	return g
+}
+
+// Site returns the name in the gateway's status.
+func (g *Gateway) Site() string {
+	var status struct{ Site string }
+	_, body := g.Get("/api/status")
+	testenv.Must(g.t, json.Unmarshal([]byte(body), &status))
+	return status.Site
 }
 
 // StartGateway starts a gateway and waits until it is ready.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,6 +41,20 @@ func StartNATS(t testenv.TB) *testenv.NATS {
 	testenv.Must(t, err)
 	return server
 }
+
+// SecureNATSConfig writes deploy/nats-server.conf with its TLS and logins turned on, and returns its path.
+func SecureNATSConfig(t testenv.TB, ca *testenv.CA) string {
+	t.Helper()
+	text, err := os.ReadFile(Root(t, "deploy/nats-server.conf"))
+	testenv.Must(t, err)
+	cert, path := ca.Issue(t, "centre"), filepath.Join(t.TempDir(), "nats-server.conf")
+	edit := strings.NewReplacer("#> ", "", "/etc/nats/cert.pem", cert.CertFile, "/etc/nats/key.pem", cert.KeyFile)
+	testenv.Must(t, os.WriteFile(path, []byte(edit.Replace(string(text))), 0o600))
+	return path
+}
+
+// The logins in that file, as they go in a URL.
+const GatewayLogin, CentreLogin = "gateway:CHANGE-ME", "centre:CHANGE-ME-TOO"
 
 // JetStream returns the JetStream API of a connection.
 func JetStream(t testenv.TB, conn *nats.Conn) jetstream.JetStream {

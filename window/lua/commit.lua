@@ -2,13 +2,14 @@
 -- Closes a batch of windows if the token still holds all their streams: pushes the results, removes
 -- the samples that they count, updates each stream's history and releases the locks.
 --
--- KEYS  due, results
--- ARGV  prefix, token, history's TTL, deadline for samples that came meanwhile, then lists, each after its length:
---         the streams; the results; the windows' members; the index bytes that were read of each;
+-- KEYS  due, results, the results' counts
+-- ARGV  prefix, token, history's TTL, deadline for samples that came meanwhile, results beyond one an entry,
+--       then lists, each after its length:
+--         the streams; the result list's entries; the windows' members; the index bytes that were read of each;
 --         and for each stream: its history's head, its archive ('' = unchanged), the list of its fields
 -- Returns 1, or 0 if a lock was lost. Then it only releases the others.
-local prefix, token, historyTTL, nextDeadline = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local call, ARGV, at = redis.call, ARGV, 5
+local prefix, token, historyTTL, nextDeadline, extra = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local call, ARGV, at = redis.call, ARGV, 6
 local chunk = 2000 -- unpack fails on about 8,000 values
 
 local function list()
@@ -37,6 +38,7 @@ if #held < #locks then return 0 end
 
 -- Before the rest, as the one write that a damaged key can fail.
 inChunks('RPUSH', KEYS[2], ARGV, list())
+if extra ~= '0' then redis.pcall('HINCRBY', KEYS[3], 'extra', extra) end
 
 local firstMember, lastMember = list()
 local firstSize = list()

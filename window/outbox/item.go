@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -31,15 +32,34 @@ func Parse(body []byte) Item {
 		note
 	}
 	err := json.Unmarshal(body, &fields)
-	if err == nil && telemetry.IsDigest(fields.ID) {
+	if err == nil && telemetry.IsDigest(fields.ID) && !bytes.ContainsRune(body, '\n') {
 		return Item{ID: fields.ID, Body: body, Made: cmp.Or(fields.CreateTime, fields.Time)}
 	}
 	damage := errors.New("damaged record: it is not a result")
 	if err == nil && fields.Cause != "" {
 		damage = fmt.Errorf("damaged record in %s: %s", fields.Key, fields.Cause)
 	}
-	return Item{ID: "damaged-" + telemetry.Digest(body), Body: body, Damage: damage}
+	return damaged(body, damage)
 }
+
+// parseLine reads an item of a batch. The batch has a checksum, so only the id needs reading, and that comes first.
+func parseLine(body []byte, made int64) Item {
+	rest, isFirst := bytes.CutPrefix(body, []byte(`{"id":"`))
+	if id, _, _ := bytes.Cut(rest, []byte(`"`)); isFirst && telemetry.IsDigest(string(id)) {
+		return Item{ID: string(id), Body: body, Made: made}
+	}
+	return Parse(body)
+}
+
+func damaged(body []byte, cause error) Item {
+	return Item{ID: "damaged-" + telemetry.Digest(body), Body: body, Damage: cause}
+}
+
+// ResultItem encodes a result.
+func ResultItem(r *telemetry.Result) Item { return Item{ID: r.ID, Body: encode(r), Made: r.CreateTime} }
+
+// EventItem encodes an event.
+func EventItem(e telemetry.Event) Item { return Item{ID: e.ID, Body: encode(e), Made: e.Time} }
 
 type note struct {
 	Cause string `json:"damaged"`
@@ -54,14 +74,14 @@ func DamageNote(cause error, key, field, value string) string {
 	if value != "" {
 		value = strconv.Quote(value)
 	}
-	return Body(note{cause.Error(), key, field, value})
+	return string(encode(note{cause.Error(), key, field, value}))
 }
 
-// Body encodes an item. Its types hold only text and finite numbers, so that cannot fail.
-func Body[T *telemetry.Result | telemetry.Event | note](value T) string {
+// encode cannot fail, because its types hold only text and finite numbers.
+func encode[T *telemetry.Result | telemetry.Event | note](value T) []byte {
 	text, err := json.Marshal(value)
 	if err != nil {
 		panic(err)
 	}
-	return string(text)
+	return text
 }

@@ -1,12 +1,12 @@
-// Package outbox holds results and events in Redis lists until they have been sent.
+// Package outbox holds results and events in Redis lists until they have been sent, and keeps those
+// that were sent but not confirmed.
 package outbox
 
 import (
 	"context"
-	"crypto/rand"
 	"embed"
-	"sync"
-	"time"
+	"math"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -17,65 +17,72 @@ import (
 var (
 	//go:embed lua/*.lua
 	luaFiles embed.FS
+	//go:embed lua/common.lua
+	commonLua string
 
-	takeScript   = script.Load(luaFiles, "take", "")
-	renewScript  = script.Load(luaFiles, "renew", "")
-	forgetScript = script.Load(luaFiles, "forget", "")
+	takeScript   = script.Load(luaFiles, "take", commonLua)
+	renewScript  = script.Load(luaFiles, "renew", commonLua)
+	forgetScript = script.Load(luaFiles, "forget", commonLua)
+	statsScript  = script.Load(luaFiles, "stats", commonLua)
+	keepScript   = script.Load(luaFiles, "keep", commonLua)
+	resendScript = script.Load(luaFiles, "resend", commonLua)
 )
 
-// lockTTL is how long a dead gateway keeps a list from the others.
-const lockTTL = 10 * time.Second
+// Keys are a list's keys in Redis. lua/common.lua describes them.
+type Keys struct{ List, Lock, Unconfirmed, Counts string }
 
 // Repair is given each error from a list's keys, and returns it, having cleared its cause if it can.
-type Repair func(ctx context.Context, err error, list, lock string) error
+type Repair func(ctx context.Context, err error, keys Keys) error
 
-// List is a Redis list of items. One gateway at a time works on its head.
+// List is a Redis list of entries.
 type List struct {
 	// Filled fires when this gateway has added to the list. What others add is found by polling.
 	Filled wake.Signal
+	// Keys are for the owner's scripts, which push entries. They add a batch's items, less one, to the
+	// field `extra` of Counts.
+	Keys Keys
 
-	rdb       redis.Cmdable
-	key, lock string
-	repair    Repair
+	rdb    redis.Cmdable
+	repair Repair
+	// room is the most bytes that unconfirmed entries may take.
+	room atomic.Int64
 }
 
-// New returns the list at a key. Its owner adds items, in the scripts that make them.
+// New returns the list at a key.
 func New(rdb redis.Cmdable, key string, repair Repair) *List {
-	return &List{Filled: wake.New(), rdb: rdb, key: key, lock: key + ":lock", repair: repair}
+	l := &List{Filled: wake.New(), Keys: Keys{key, key + ":lock", key + ":unconfirmed", key + ":counts"}, rdb: rdb, repair: repair}
+	l.room.Store(math.MaxInt64)
+	return l
 }
 
-// Process hands up to limit of the oldest items to handle, and then removes as many from the front
-// as it returns. The items stay in Redis meanwhile, so if this process dies, another gets them.
-// Process returns how many it handed over: none if the list is empty or another gateway is at it.
-func (l *List) Process(ctx context.Context, limit int, handle func([]Item) (done int)) (int, error) {
-	// Once the lock is taken it is released, also during a shutdown.
-	ctx = context.WithoutCancel(ctx)
-	keys, token := []string{l.key, l.lock}, rand.Text()
-	bodies, err := takeScript.Run(ctx, l.rdb, keys, token, lockTTL.Milliseconds(), limit-1).StringSlice()
-	if err != nil || len(bodies) == 0 {
-		return 0, l.repair(ctx, err, l.key, l.lock)
-	}
-	items := make([]Item, len(bodies))
-	for i, body := range bodies {
-		items[i] = Parse([]byte(body))
-	}
-
-	handled := make(chan struct{})
-	var renewer sync.WaitGroup
-	renewer.Go(func() {
-		for !wake.Sleep(handled, lockTTL/4) {
-			// If this fails, the lock lapses and the items are sent again.
-			renewScript.Run(ctx, l.rdb, []string{l.lock}, token, lockTTL.Milliseconds())
-		}
-	})
-	done := handle(items)
-	close(handled)
-	renewer.Wait()
-	return len(items), forgetScript.Run(ctx, l.rdb, keys, token, done).Err()
+// Stats describes a list.
+type Stats struct {
+	Items int64
+	// Oldest is when the first item was made, in epoch ms, or 0.
+	Oldest int64
+	// Unconfirmed items are no longer on the list.
+	Unconfirmed, UnconfirmedBytes int64
 }
 
-// Len is the length of the list.
-func (l *List) Len(ctx context.Context) (int64, error) {
-	n, err := l.rdb.LLen(ctx, l.key).Result()
-	return n, l.repair(ctx, err, l.key, l.lock)
+// Stats asks Redis once.
+func (l *List) Stats(ctx context.Context) (s Stats, err error) {
+	reply, err := l.run(ctx, statsScript).Slice()
+	if err != nil {
+		return s, err
+	}
+	s.Items, _ = reply[0].(int64)
+	s.Unconfirmed, _ = reply[1].(int64)
+	s.UnconfirmedBytes, _ = reply[2].(int64)
+	if first, _ := reply[3].(string); first != "" {
+		s.Oldest = Entry(first).Made()
+	}
+	return s, nil
+}
+
+func (l *List) run(ctx context.Context, s script.Script, args ...any) *redis.Cmd {
+	cmd := s.Run(ctx, l.rdb, []string{l.Keys.List, l.Keys.Lock, l.Keys.Unconfirmed, l.Keys.Counts}, args...)
+	if cmd.Err() != nil {
+		cmd.SetErr(l.repair(ctx, cmd.Err(), l.Keys))
+	}
+	return cmd
 }

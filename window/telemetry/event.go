@@ -10,6 +10,7 @@ const (
 	EventSilent    EventType = "silent"
 	EventResumed   EventType = "resumed"
 	EventHeartbeat EventType = "heartbeat"
+	EventCheck     EventType = "check"
 )
 
 // Event tells the centre that a stream went silent or came back, or that the site is alive.
@@ -52,4 +53,9 @@ func NewStreamEvent(site string, kind EventType, stream Stream, at, lastSeen int
 func NewHeartbeat(site string, at int64, state Heartbeat) Event {
 	id := Digest(fmt.Appendf(nil, "%s:%s:%d", Escape(site), EventHeartbeat, at))
 	return Event{ID: id, Type: EventHeartbeat, Site: site, Time: at, Heartbeat: &state}
+}
+
+// NewCheck makes the event with which a link is tested. It says nothing of the site.
+func NewCheck(site string, at int64) Event {
+	return Event{ID: Digest(fmt.Appendf(nil, "%s:%s:%d", Escape(site), EventCheck, at)), Type: EventCheck, Site: site, Time: at}
 }

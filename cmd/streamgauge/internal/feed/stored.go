@@ -12,12 +12,28 @@ import (
 	"github.com/streamgauge/streamgauge/reporter"
 )
 
-// APITimeout bounds one request to JetStream.
-const APITimeout = 5 * time.Second
+// Find returns the name of the JetStream stream that covers a subject, or reporter.ErrNoJetStream.
+func Find(ctx context.Context, js jetstream.JetStream, subject string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, js.Options().DefaultTimeout)
+	defer cancel()
+	name, err := js.StreamNameBySubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) ||
+		errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		if domain := js.Options().Domain; domain != "" {
+			subject += " in the domain " + domain
+		}
+		return "", fmt.Errorf("%w %s", reporter.ErrNoJetStream, subject)
+	}
+	return name, err
+}
+
+// LeafAdvice ends the advice for a stream that was not found.
+const LeafAdvice = "A stream behind a leaf node needs its --nats-domain"
 
 // Open returns the JetStream stream that stores a subject. One that this user may not see is reporter.ErrNoJetStream too.
-func Open(ctx context.Context, conn *nats.Conn, subject string) (jetstream.Stream, error) {
-	name, err := reporter.FindJetStream(ctx, conn, subject, APITimeout)
+func Open(ctx context.Context, js jetstream.JetStream, subject string) (jetstream.Stream, error) {
+	conn := js.Conn()
+	name, err := Find(ctx, js, subject)
 	switch {
 	case errors.Is(err, reporter.ErrNoJetStream):
 		return nil, err
@@ -28,7 +44,6 @@ func Open(ctx context.Context, conn *nats.Conn, subject string) (jetstream.Strea
 	case err != nil:
 		return nil, fmt.Errorf("look for a stream over %s: %w", subject, err)
 	}
-	js, _ := jetstream.New(conn, jetstream.WithDefaultTimeout(APITimeout)) // Only a bad option fails it.
 	stream, err := js.Stream(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", name, err)

@@ -87,7 +87,7 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	c.Store.OnClose = func(by window.Trigger, delay time.Duration) { g.WindowClosed(by, delay) }
 	store := window.New(g.rdb, c.Store)
 	g.Monitor = health.New(health.Config{
-		Version: version, Windows: c.Store, Subject: s.NATSSubject,
+		Version: version, Windows: c.Store, Subject: s.NATSSubject, Delivery: c.Reporter.Delivery,
 		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(),
 	}, health.Parts{Pipeline: ingest.New(store, c.Decoder, log, source), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter)})
 	return g, nil

@@ -31,7 +31,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 			return err
 		}
 		close(opened)
-		g.log.Info().Str("http", "http://"+g.HTTP.Addr()).Msg("the gateway is running")
+		g.log.Info().Str("site", g.Store.Site()).Str("http", "http://"+g.HTTP.Addr()).Msg("the gateway is running")
 		return g.Store.Run(ctx)
 	})
 	relay := start(func(ctx context.Context) error {

@@ -69,10 +69,10 @@ func (o observation) checkUplink(f *findings) {
 		f.add(fmt.Sprintf("The uplink is down: %v.", o.uplink.Problem),
 			"Check the network and the server at "+o.cfg.NATSTarget+"; `streamgauge check` tests the link. Results go out by themselves once it is back.")
 	case errors.Is(o.uplink.Problem, reporter.ErrNoJetStream):
-		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem), "`streamgauge check --create-stream` makes one.")
+		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem), "`streamgauge check --create-stream` makes one. If it is behind a leaf node, check that node's link.")
 	case o.uplink.Problem != nil && o.uplink.Mode == reporter.JetStream:
 		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
-			"At the centre, check that a stream covers "+o.cfg.Subject+" and has room, and that this user may publish there.")
+			"At the centre, check that a stream covers "+o.cfg.Subject+" and has room, and that this user may publish there. Behind a leaf node, check that node's link too.")
 	case o.uplink.Problem != nil:
 		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
 			"At the centre, start the service that subscribes to "+o.cfg.Subject+", and check that this user may publish there.")
@@ -96,9 +96,15 @@ func (o observation) checkBacklog(f *findings) {
 // notes are worth knowing, though the gateway works.
 func (o observation) notes() []Finding {
 	f := findings{}
-	if o.uplink.Mode == reporter.Core {
-		f.add("In core mode any subscriber takes a result for good, even if it then fails.",
-			"For production, put a stream on the subject: `streamgauge check --create-stream`.")
+	const useStream = "For production, put a stream on the subject: `streamgauge check --create-stream`."
+	switch {
+	case o.cfg.Delivery == reporter.Core:
+		f.add("In core mode any subscriber takes a result for good, even if it then fails.", useStream)
+	case o.counts != nil && o.counts.Results.Unconfirmed > 0 && o.uplink.Mode != reporter.JetStream:
+		f.add(plural(o.counts.Results.Unconfirmed, "unconfirmed result")+": someone was subscribed, but nothing tells that they arrived and were used.",
+			"They are kept for up to 24 hours, and `streamgauge queue resend --since AGE` sends them again. "+useStream)
+	case o.uplink.Mode == reporter.Core:
+		f.add("No stream has answered. Results that a subscriber takes without an answer stay unconfirmed.", useStream)
 	}
 	if o.redisDown() != nil {
 		return f

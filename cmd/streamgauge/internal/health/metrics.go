@@ -75,7 +75,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, mode := range reporter.Modes {
 		modes[string(mode)] = bit(mode == o.uplink.Mode)
 	}
-	labelled(s, gauge, "streamgauge_delivery_mode", "1 for the mode in use; auto until the server has been asked.", "mode", modes)
+	labelled(s, gauge, "streamgauge_delivery_mode", "1 for the mode in use; auto until it is known who answers.", "mode", modes)
 
 	// What Redis did not tell is left out: a zero would claim an empty backlog.
 	if o.counts != nil {
@@ -86,8 +86,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 func (s scrape) fromRedis(o observation) {
 	n := o.counts
 	labelled(s, gauge, "streamgauge_backlog_results", "Results that wait for delivery, by where they wait.", "in",
-		series{"list": float64(n.Results), "delay": float64(n.delayed())})
+		series{"list": float64(n.Results.Items), "delay": float64(n.delayed())})
 	s.gauge("streamgauge_backlog_age_seconds", "The age of the oldest result that waits.", n.backlogAge().Seconds())
+	s.gauge("streamgauge_unconfirmed_results", "Results that a subscriber took without an answer, and that are still kept.", float64(n.Results.Unconfirmed))
 	s.gauge("streamgauge_parked_jobs", "Results set aside because they cannot be sent.", float64(n.queue.Parked))
 	s.gauge("streamgauge_queue_paused", "1 while the retry queue is paused by hand.", bit(n.queue.Paused))
 	s.gauge("streamgauge_open_windows", "Windows that have not closed yet.", float64(n.OpenWindows))

@@ -25,6 +25,7 @@ type Config struct {
 	MQTTTarget, RedisTarget, NATSTarget string
 	Listening                           []string
 	Subject                             string
+	Delivery                            reporter.Mode
 }
 
 // Parts are what a Monitor looks at.
@@ -65,7 +66,7 @@ func New(cfg Config, parts Parts) *Monitor {
 	return &Monitor{Parts: parts, cfg: cfg, started: time.Now(), count: coalesce.Reads(countTimeout, count), closings: newClosings()}
 }
 
-func (c *counts) delayed() int64 { return c.queue.Waiting + c.queue.Running }
+func (c *counts) delayed() int64 { return c.queue.Weight() }
 
 func (c *counts) backlogAge() time.Duration { return max(c.OldestResult, c.queue.Oldest) }
 
@@ -113,12 +114,12 @@ func (o observation) redisDown() error {
 }
 
 // roomHours is how long Redis could keep queueing a result a window for every known stream.
-// It is unknown when Redis is away or has no cap, or there is no stream.
+// Unconfirmed results give way to them. It is unknown when Redis is away or has no cap, or there is no stream.
 func (o observation) roomHours() (hours float64, known bool) {
 	server := o.redis.Server
 	if o.counts == nil || o.counts.Streams == 0 || server.MaxMemory == 0 {
 		return 0, false
 	}
-	bytesAnHour := float64(o.counts.Streams) / o.cfg.Windows.Window.Hours() * reporter.QueuedResultBytes
-	return float64(max(0, server.MaxMemory-server.UsedMemory)) / bytesAnHour, true
+	bytesAnHour := float64(o.counts.Streams) / o.cfg.Windows.Window.Hours() * reporter.QueuedResultBytes(o.counts.Streams)
+	return float64(max(0, server.MaxMemory-server.UsedMemory+o.counts.Results.UnconfirmedBytes)) / bytesAnHour, true
 }

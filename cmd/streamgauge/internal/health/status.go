@@ -29,14 +29,15 @@ type Status struct {
 	Time    int64  `json:"time"`
 
 	Links Links `json:"links"`
-	// Delivery is the mode in use, and auto only until the server has been asked.
+	// Delivery is the mode in use, or for auto the one that fits who answers. It is auto until that is known.
 	Delivery reporter.Mode `json:"delivery"`
-	// Backlog and Streams are null when Redis did not give them.
-	Backlog *Backlog      `json:"backlog"`
-	Streams *StreamCounts `json:"streams"`
-	Room    Room          `json:"room"`
-	Samples SampleCounts  `json:"samples"`
-	// Delivered counts results since the start.
+	// Unconfirmed, Backlog and Streams are null when Redis did not give them.
+	Unconfirmed *Unconfirmed  `json:"unconfirmed"`
+	Backlog     *Backlog      `json:"backlog"`
+	Streams     *StreamCounts `json:"streams"`
+	Room        Room          `json:"room"`
+	Samples     SampleCounts  `json:"samples"`
+	// Delivered counts results since the start, unconfirmed ones included.
 	Delivered uint64 `json:"delivered"`
 
 	Thresholds
@@ -80,6 +81,12 @@ type Backlog struct {
 	Text       string  `json:"text"`
 }
 
+// Unconfirmed is what was sent to a subscriber that did not answer, and is still kept. It is no backlog.
+type Unconfirmed struct {
+	Results int64 `json:"results"`
+	Events  int64 `json:"events"`
+}
+
 // StreamCounts is the size of the site. Total includes Silent.
 type StreamCounts struct {
 	Total  int64 `json:"total"`
@@ -113,7 +120,7 @@ func (m *Monitor) Status() Status {
 	fault, _ := notReady(o.intake, o.redis)
 	s := Status{
 		Ready: fault == "", Problems: o.problems(), Notes: o.notes(),
-		Site: o.cfg.Windows.Site, Version: o.cfg.Version, Started: m.started.UnixMilli(), Time: time.Now().UnixMilli(),
+		Site: cmp.Or(m.Store.Site(), o.cfg.Windows.Site), Version: o.cfg.Version, Started: m.started.UnixMilli(), Time: time.Now().UnixMilli(),
 		Links:    Links{o.mqttLink(), o.redisLink(), o.natsLink()},
 		Delivery: o.uplink.Mode, Delivered: o.uplink.Delivered, Room: o.room(),
 		Samples:    SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected},
@@ -121,6 +128,7 @@ func (m *Monitor) Status() Status {
 	}
 	if n := o.counts; n != nil {
 		s.Backlog, s.Streams = n.backlog(), &StreamCounts{n.Streams, n.SilentStreams}
+		s.Unconfirmed = &Unconfirmed{n.Results.Unconfirmed, n.Events.Unconfirmed}
 	}
 	switch s.OK = len(s.Problems) == 0; {
 	case s.OK:
@@ -175,7 +183,7 @@ func (o observation) natsLink() Link {
 
 func (c *counts) backlog() *Backlog {
 	b := &Backlog{
-		Results: c.Results + c.delayed(), List: c.Results, Delay: c.delayed(), AgeSeconds: c.backlogAge().Seconds(),
+		Results: c.Results.Items + c.delayed(), List: c.Results.Items, Delay: c.delayed(), AgeSeconds: c.backlogAge().Seconds(),
 		Parked: c.queue.Parked, Paused: c.queue.Paused, Text: "empty",
 	}
 	if b.Results > 0 {

@@ -49,7 +49,6 @@ func (g *Gateway) Configs() (Configs, error) {
 
 func (g *Gateway) reporter() (reporter.Config, error) {
 	options, err := g.NATSOptions()
-	options.Name = "streamgauge " + g.Site
 	mode := reporter.Mode(g.Delivery)
 	if err == nil && !slices.Contains(reporter.Modes, mode) {
 		err = fmt.Errorf("--delivery %q: must be auto, jetstream, reply or core", mode)

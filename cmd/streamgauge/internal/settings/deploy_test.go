@@ -42,8 +42,8 @@ func TestDeployedConfigHasEverySettingAtItsDefault(t *testing.T) {
 		}
 		value, listed := keys[flag.Name]
 		require.True(t, listed, "%s lacks %s", path, flag.Name)
-		// The defaults of these two depend on the machine.
-		if flag.HasDefault && flag.Name != "site" && flag.Name != "data-dir" {
+		// The default of this one depends on the machine.
+		if flag.HasDefault && flag.Name != "data-dir" {
 			require.Equal(t, flag.Default, value.Value, "%s must show the default of %s", path, flag.Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // NATS is the link to the centre.
@@ -16,6 +17,7 @@ type NATS struct {
 	NATSURL       string `name:"nats-url" default:"nats://127.0.0.1:4222" help:"The central server, or several joined by commas: nats://, tls://, ws:// or wss://."`
 	NATSSubject   string `name:"nats-subject" default:"quality.results" help:"The subject of results."`
 	EventsSubject string `default:"quality.events" help:"The subject of events and heartbeats."`
+	NATSDomain    string `name:"nats-domain" placeholder:"NAME" help:"The JetStream domain in which tail, report and check look for the stream. The gateway needs none."`
 
 	NATSUsername     string `name:"nats-username" placeholder:"NAME" help:"User at --nats-url."`
 	NATSPassword     string `name:"nats-password" placeholder:"TEXT" help:"Its password."`
@@ -49,7 +51,8 @@ func (n NATS) servers() (servers []string) {
 // NATSOptions returns the servers and the way to log in.
 func (n NATS) NATSOptions() (nats.Options, error) {
 	o := nats.GetDefaultOptions()
-	o.Servers, o.Name = n.servers(), "streamgauge"
+	// Only a WebSocket can be compressed, and only if its server agrees.
+	o.Servers, o.Name, o.Compression = n.servers(), "streamgauge", true
 	for _, server := range o.Servers {
 		if _, err := parseURL("nats-url", server, "nats", "tls", "ws", "wss"); err != nil {
 			if len(o.Servers) > 1 && strings.Contains(n.NATSURL, "@") {
@@ -58,6 +61,9 @@ func (n NATS) NATSOptions() (nats.Options, error) {
 			}
 			return o, err
 		}
+	}
+	if n.NATSDomain != "" && (!publishable(n.NATSDomain) || strings.ContainsAny(n.NATSDomain, ".*>")) {
+		return o, fmt.Errorf("--nats-domain %q: must be one word, with no dots, spaces or wildcards", n.NATSDomain)
 	}
 	var badPassword, badToken, badTLS error
 	o.User = n.NATSUsername
@@ -99,6 +105,17 @@ func (n NATS) ConnectNATS() (*nats.Conn, error) {
 		return nil, fmt.Errorf("connect to --nats-url %s: %w", n.NATSTarget(), err)
 	}
 	return conn, nil
+}
+
+// JetStream returns the API of the domain's JetStream, or else of the server's own.
+func (n NATS) JetStream(conn *nats.Conn) jetstream.JetStream {
+	timeout := jetstream.WithDefaultTimeout(5 * time.Second)
+	// Only a bad option fails these.
+	js, _ := jetstream.New(conn, timeout)
+	if n.NATSDomain != "" {
+		js, _ = jetstream.NewWithDomain(conn, n.NATSDomain, timeout)
+	}
+	return js
 }
 
 // checkSubjects refuses what cannot be published on.

@@ -3,7 +3,6 @@
 package settings
 
 import (
-	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -23,7 +22,7 @@ type Gateway struct {
 	Redis    `group:"Redis"`
 	OwnRedis `group:"Redis"`
 	NATS     `group:"NATS"`
-	Delivery string `group:"NATS" default:"auto" help:"What confirms a result: jetstream, reply, core, or auto for jetstream where a stream covers the subject and core otherwise."`
+	Delivery string `group:"NATS" default:"auto" help:"What confirms a result: jetstream, reply, core, or auto for whoever answers, keeping what nobody does."`
 	HTTP     `group:"HTTP and logs"`
 	Log      `group:"HTTP and logs"`
 }
@@ -35,10 +34,8 @@ func Options() []kong.Option {
 
 // vars are the defaults that other packages own, or that depend on the machine.
 func vars() kong.Vars {
-	host, _ := os.Hostname() // Without one, --site is blank and says so.
 	w := window.DefaultConfig()
 	return kong.Vars{
-		"host":             host,
 		"dataDir":          filepath.Join(xdg.StateHome, "streamgauge"),
 		"namespace":        w.Namespace,
 		"window":           seconds(w.Window),

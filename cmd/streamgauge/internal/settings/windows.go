@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -12,7 +13,7 @@ import (
 
 // Windows says how samples become results.
 type Windows struct {
-	Site              string        `default:"${host}" help:"Goes on every result. Gateways that share a namespace need the same."`
+	Site              string        `placeholder:"NAME" help:"Goes on every result. Without it, the namespace keeps its name, and a new one gets the host name and four random characters."`
 	Window            time.Duration `default:"${window}" help:"The length of a window: 1s or more."`
 	Grace             time.Duration `default:"${grace}" help:"How much longer than that a window waits for its samples."`
 	SampleInterval    time.Duration `default:"${sampleInterval}" help:"How often a stream sends. It gives expectedCount."`
@@ -28,6 +29,7 @@ func (w Windows) windows(namespace string) (window.Config, error) {
 	c := window.DefaultConfig()
 	c.Namespace, c.Window, c.Grace, c.SilentAfter = namespace, w.Window, w.Grace, w.SilentAfter
 	c.Rules = telemetry.Rules{Site: w.Site, SampleInterval: w.SampleInterval, Degraded: w.DegradedThreshold, Severe: w.SevereThreshold}
+	c.Host, _ = os.Hostname() // A site can be named without one.
 	c.RepeatMemory, c.MaxStreams, c.MaxWindowSamples = w.RepeatMemory, w.MaxStreams, w.MaxWindowSamples
 	return c, checkWindows(c)
 }
@@ -38,7 +40,7 @@ func checkWindows(c window.Config) error {
 	switch {
 	case c.Namespace == "" || strings.ContainsAny(c.Namespace, "{}") || strings.ContainsFunc(c.Namespace, unicode.IsControl):
 		return fmt.Errorf("--namespace %q: must not be empty or hold braces or control characters", c.Namespace)
-	case strings.TrimSpace(c.Site) == "":
+	case c.Site != "" && strings.TrimSpace(c.Site) == "":
 		return fmt.Errorf("--site %q: must not be blank", c.Site)
 	case c.Window < time.Second || c.Window > day || c.Window%time.Millisecond != 0:
 		return fmt.Errorf("--window %v: must be from 1s to 24h, in whole milliseconds", c.Window)

@@ -16,20 +16,24 @@ type Cmd struct {
 	Topic        string `help:"The topic that the payload comes on."`
 	CreateStream bool   `help:"Make the JetStream stream QUALITY, unless one covers the subjects."`
 	Replicas     int    `default:"1" help:"How many servers of a NATS cluster keep a copy of that stream."`
+	MaxAge       string `placeholder:"AGE" help:"How long that stream keeps results, such as 30d, or 0 for ever. The default is 7d."`
 	settings.Gateway
 }
 
 // linkTimeout bounds the whole test of one link.
-const linkTimeout = 15 * time.Second
+const linkTimeout = 20 * time.Second
 
 // Run prints a line for each check, and fails if a link is down or a setting would break the promise.
-// It takes no message from a running gateway, and publishes none.
+// It takes no message from a running gateway, and publishes no result.
 func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	if c.Sample != "" {
 		return c.showSample(con)
 	}
 	if c.Replicas < 1 || c.Replicas > 5 {
 		return fmt.Errorf("--replicas %d: must be from 1 to 5", c.Replicas)
+	}
+	if _, err := c.maxAge(); err != nil {
+		return err
 	}
 	configs, err := c.Configs()
 	if err != nil {

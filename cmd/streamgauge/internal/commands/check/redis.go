@@ -18,7 +18,9 @@ func (list *checklist) redis(ctx context.Context, c *Cmd) {
 	defer rdb.Close()
 	server, err := window.Inspect(ctx, rdb, c.Namespace)
 	if err != nil && c.RedisURL == "" {
-		if program, err := ownredis.Find(); err != nil {
+		if program, err := ownredis.Find(); err != nil && c.CreateStream {
+			list.warn("%v; that is fine at a centre, which runs no gateway", err)
+		} else if err != nil {
 			list.fail("%v", err)
 		} else {
 			list.ok("the gateway will run %s in %s", program, c.DataDir)

@@ -91,7 +91,7 @@ func (d *demo) tellResults() {
 
 func (d *demo) tellRetries(ctx context.Context) {
 	queued, err := d.gateway.Reporter.Queue.Stats(ctx)
-	if waiting := queued.Waiting + queued.Running; err == nil && waiting > 0 {
+	if waiting := queued.Weight(); err == nil && waiting > 0 {
 		d.say("  gateway: %3d results wait in the retry queue; %d uploads have failed", waiting, d.gateway.Reporter.Status().Failed)
 	}
 }

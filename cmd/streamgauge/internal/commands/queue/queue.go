@@ -25,14 +25,32 @@ type Cmd struct {
 	List   listCmd   `cmd:"" help:"List jobs, parked ones first."`
 	Show   showCmd   `cmd:"" help:"Show one job in full."`
 	Retry  retryCmd  `cmd:"" help:"Make parked or waiting jobs due now."`
+	Resend resendCmd `cmd:"" help:"Send again the results and events that a subscriber took without an answer."`
 	Purge  purgeCmd  `cmd:"" help:"Delete jobs for good, after asking."`
 	Pause  pauseCmd  `cmd:"" help:"Stop every worker from taking jobs."`
 	Resume resumeCmd `cmd:"" help:"Let workers take jobs again."`
 }
 
+// jobs is a delay queue as the subcommands see it.
+type jobs interface {
+	Stats(ctx context.Context) (delay.Stats, error)
+	List(ctx context.Context, state delay.State, offset, limit int) ([]delay.Job, error)
+	Get(ctx context.Context, id string) (delay.Job, error)
+	Reschedule(ctx context.Context, job delay.Job) (bool, error)
+	Requeue(ctx context.Context, id string) (bool, error)
+	RequeueAll(ctx context.Context) (int, error)
+	Cancel(ctx context.Context, id string) (bool, error)
+	Purge(ctx context.Context, id string) (bool, error)
+	PurgeAll(ctx context.Context, state delay.State) (int, error)
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
+}
+
 // opened is the queue that the flags name, and how to print what is in it.
 type opened struct {
-	*delay.Queue
+	jobs
+	// store is nil unless the queue is the gateway's.
+	store  *window.Store
 	con    console.Console
 	name   string
 	asJSON bool
@@ -50,5 +68,13 @@ func (c *Cmd) ProvideQueue(ctx context.Context, con console.Console) (q opened, 
 	} else if err != nil {
 		return q, fmt.Errorf("open Redis at %s: %w", c.RedisTarget(), err)
 	}
-	return opened{delay.New(rdb, cmp.Or(c.Prefix, reporter.QueuePrefix(c.Namespace)), c.Queue), con, c.Queue, c.JSON}, nil
+	ours := reporter.QueuePrefix(c.Namespace)
+	queue := delay.New(rdb, cmp.Or(c.Prefix, ours), c.Queue)
+	q = opened{jobs: queue, con: con, name: c.Queue, asJSON: c.JSON}
+	if cmp.Or(c.Prefix, ours) == ours && c.Queue == reporter.QueueName {
+		cfg := window.DefaultConfig()
+		cfg.Namespace = c.Namespace
+		q.jobs, q.store = resultQueue{queue}, window.New(rdb, cfg)
+	}
+	return q, nil
 }

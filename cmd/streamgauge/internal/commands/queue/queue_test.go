@@ -17,6 +17,8 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 const prefix = "{site}:delay:"
@@ -183,4 +185,40 @@ func TestPurgeCanBeInterruptedAtTheQuestion(t *testing.T) {
 		return 0, io.EOF
 	}), "purge")
 	require.ErrorContains(t, err, "nothing was purged")
+}
+
+func TestBatchesAreShownAndChangedAsResults(t *testing.T) {
+	f := newFixture(t)
+	f.run("purge", "--state=waiting", "--yes")
+	var ids []string
+	for _, name := range []string{"a", "b"} {
+		var items []outbox.Item
+		for range 3 {
+			ids = append(ids, telemetry.Digest([]byte{byte(len(ids))}))
+			items = append(items, outbox.ResultItem(&telemetry.Result{ID: ids[len(ids)-1], Site: "edge"}))
+		}
+		require.NoError(t, f.queue.Put(t.Context(), name, outbox.Pack(items), len(items)))
+	}
+	_, err := f.queue.Reschedule(t.Context(), delay.Job{ID: "b", Delay: time.Hour})
+	require.NoError(t, err)
+	require.Contains(t, f.run("stats", "--json"), `"waiting":6,"due":3,"running":0,"parked":2`)
+	require.Equal(t, ids[2:5], f.ids("--offset=4", "--limit=3"))
+	require.Regexp(t, `Payload +{"id":"`+ids[4]+`","site":"edge"`, f.run("show", ids[4]))
+
+	require.Equal(t, "Retried 1 job.\n", f.run("retry", ids[5]))
+	require.Equal(t, "Purged 4 jobs.\n", f.run(append([]string{"purge", "--yes"}, ids[:4]...)...))
+	require.Equal(t, ids[4:], f.ids("--state=waiting"))
+	require.Contains(t, f.run("stats", "--json"), `"waiting":2,"due":2`)
+	_, err = f.try("", "show", ids[3])
+	require.ErrorIs(t, err, delay.ErrNotFound)
+	require.Equal(t, "Purged 2 jobs.\n", f.run("purge", "--state=waiting", "--yes"))
+}
+
+func TestResendSaysWhatItNeeds(t *testing.T) {
+	f := newFixture(t)
+	for want, args := range map[string][]string{"--since": {"resend"}, `--since "1"`: {"resend", "--since=1"}, "leave out --queue": {"resend", "--since=1h", "--queue=other"}} {
+		_, err := f.try("", args...)
+		require.ErrorContains(t, err, want)
+	}
+	require.JSONEq(t, `{"resent":0,"resentEvents":0}`, f.run("resend", "--since=1h", "--json"))
 }

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
@@ -61,24 +61,25 @@ func (l *loader) readNATS(ctx context.Context, server settings.NATS) error {
 		return err
 	}
 	defer conn.Close()
+	js := server.JetStream(conn)
 	var from time.Time
 	if l.tally.asked.from > 0 {
 		from = time.UnixMilli(l.tally.asked.from).Add(-earlyMargin)
 	}
-	if err := l.readSubject(ctx, conn, server.NATSSubject, from); errors.Is(err, reporter.ErrNoJetStream) {
-		return fmt.Errorf("%w; read a file saved by tail with --file, or make a stream with: streamgauge check --create-stream", err)
+	if err := l.readSubject(ctx, js, server.NATSSubject, from); errors.Is(err, reporter.ErrNoJetStream) {
+		return fmt.Errorf("%w; read a file saved by tail with --file, or make a stream with: streamgauge check --create-stream. %s", err, feed.LeafAdvice)
 	} else if err != nil {
 		return err
 	}
-	if err = l.readSubject(ctx, conn, server.EventsSubject, time.Time{}); errors.Is(err, reporter.ErrNoJetStream) {
+	if err = l.readSubject(ctx, js, server.EventsSubject, time.Time{}); errors.Is(err, reporter.ErrNoJetStream) {
 		l.con.Notef("%v", err)
 		return nil
 	}
 	return err
 }
 
-func (l *loader) readSubject(ctx context.Context, conn *nats.Conn, subject string, from time.Time) error {
-	stream, err := feed.Open(ctx, conn, subject)
+func (l *loader) readSubject(ctx context.Context, js jetstream.JetStream, subject string, from time.Time) error {
+	stream, err := feed.Open(ctx, js, subject)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	if err != nil {
 		return err
 	}
-	log.Info().Str("version", version.String()).Str("site", c.Site).Stringer("window", c.Window).
+	log.Info().Str("version", version.String()).Stringer("window", c.Window).
 		Str("redis", c.RedisTarget()).Str("nats", c.NATSTarget()).Msg("starting")
 
 	go func() {

@@ -104,6 +104,10 @@ func describe(s health.Status) [][]string {
 		row("Backlog", "unknown while Redis is down")
 	}
 	row("Samples", "%d stored, %d duplicate, %d unmeasured, %d rejected", s.Samples.Stored, s.Samples.Duplicate, s.Samples.Unmeasured, s.Samples.Rejected)
-	row("Results", "%d delivered", s.Delivered)
+	if s.Unconfirmed != nil && s.Unconfirmed.Results > 0 {
+		row("Results", "%d delivered; %d are kept as unconfirmed", s.Delivered, s.Unconfirmed.Results)
+	} else {
+		row("Results", "%d delivered", s.Delivered)
+	}
 	return rows
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/reporter"
 )
 
@@ -68,16 +71,37 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) (err error) {
 	if err != nil {
 		return err
 	}
-	conn, err := c.ConnectNATS()
-	if err != nil {
-		return err
+	conn, err := c.connect(ctx, con)
+	if err == nil {
+		defer conn.Close()
+		err = c.follow(ctx, conn, since, newPrinter(con, location, c.JSON || c.Format == "json", c.Events))
 	}
-	defer conn.Close()
-	err = c.follow(ctx, conn, since, newPrinter(con, location, c.JSON || c.Format == "json", c.Events))
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
 	}
 	return err
+}
+
+// connect waits for a server that is not up yet. A wrong setting, login or certificate is an error.
+func (c *Cmd) connect(ctx context.Context, con console.Console) (*nats.Conn, error) {
+	for waiting := false; ; waiting = true {
+		conn, err := c.ConnectNATS()
+		if !isAway(err) {
+			return conn, err
+		}
+		if !waiting {
+			con.Notef("waiting for NATS: %v", err)
+		}
+		if wake.Sleep(ctx.Done(), time.Second) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func isAway(err error) bool {
+	// A refused certificate comes as an operation too, the "remote error".
+	failed, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && failed.Op != "remote error" || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }
 
 func (c *Cmd) follow(ctx context.Context, conn *nats.Conn, since time.Time, out *printer) error {
@@ -120,13 +144,13 @@ func (c *Cmd) findSources(ctx context.Context, conn *nats.Conn) (sources []sourc
 		subjects = append(subjects, c.EventsSubject)
 	}
 	for _, subject := range subjects {
-		stream, err := feed.Open(ctx, conn, subject)
+		stream, err := feed.Open(ctx, c.JetStream(conn), subject)
 		switch {
 		case errors.Is(err, reporter.ErrNoJetStream) && (c.Since != "" || c.Durable != ""):
-			return nil, fmt.Errorf("%w, and --since and --durable need one; make it with: streamgauge check --create-stream", err)
+			return nil, fmt.Errorf("%w, and --since and --durable need one; make it with: streamgauge check --create-stream. %s", err, feed.LeafAdvice)
 		case errors.Is(err, reporter.ErrNoJetStream) && !c.Consume:
-			return nil, fmt.Errorf("%w, so a subscriber takes its messages for good, and the gateway forgets them. "+
-				"Add --consume if that is what you want, or make a stream with: streamgauge check --create-stream", err)
+			return nil, fmt.Errorf("%w, so a subscriber that answers takes its messages for good, and the gateway forgets them. "+
+				"Add --consume if that is what you want, or make a stream with: streamgauge check --create-stream. %s", err, feed.LeafAdvice)
 		case errors.Is(err, reporter.ErrNoJetStream):
 		case err != nil:
 			return nil, err
@@ -174,6 +198,10 @@ func durableConsumer(ctx context.Context, s source, name string, since time.Time
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		config := jetstream.ConsumerConfig{
 			Durable: name, FilterSubjects: s.filters(), AckPolicy: jetstream.AckExplicitPolicy, AckWait: 10 * time.Second, MaxAckPending: 10_000,
+		}
+		if len(config.FilterSubjects) == 1 {
+			// NATS 2.9 knows only this field.
+			config.FilterSubject, config.FilterSubjects = config.FilterSubjects[0], nil
 		}
 		if !since.IsZero() {
 			config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since

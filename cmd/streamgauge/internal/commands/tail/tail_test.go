@@ -196,10 +196,12 @@ func TestTailKeepsABurstThroughAStalledOutputAndAStop(t *testing.T) {
 	require.Equal(t, 50_000, strings.Count(r.out.String(), "\n"))
 }
 
-func TestTailSaysWhenNATSIsAway(t *testing.T) {
+func TestTailCanBeStoppedWhileItWaitsForNATS(t *testing.T) {
 	b := newBench(t, testenv.NATSOptions{})
 	b.server.Stop()
-	require.ErrorContains(t, <-b.launch(Cmd{Consume: true}).done, "connect to --nats-url "+b.server.URL())
+	r := b.launch(Cmd{Consume: true})
+	r.err.await(t, "waiting for NATS: connect to --nats-url "+b.server.URL())
+	require.Empty(t, r.stop(t))
 }
 
 func TestTailWithFewPermissions(t *testing.T) {
@@ -210,6 +212,7 @@ func TestTailWithFewPermissions(t *testing.T) {
 		}}}
 	}})
 	options := []nats.Option{nats.UserInfo("centre", "p"), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})}
+	require.ErrorIs(t, <-b.launch(Cmd{NATS: settings.NATS{NATSUsername: "centre", NATSPassword: "wrong"}}).done, nats.ErrAuthorization)
 	r := b.tail(Cmd{JSON: true, Consume: true, NATS: settings.NATS{NATSUsername: "centre", NATSPassword: "p"}})
 	_, err := b.conn.Request(results, result("a"), testenv.Patience)
 	require.NoError(t, err)

@@ -13,7 +13,7 @@ export function showStatus(s) {
   show($("#cards"),
     link("MQTT", s.links.mqtt, `${count(s.samples.stored)} samples stored`),
     link("Redis", s.links.redis, s.room.text),
-    link("NATS", s.links.nats, `${count(s.delivered)} results delivered`),
+    link("NATS", s.links.nats, `${count(s.delivered)} results delivered${unconfirmed(s.unconfirmed)}`),
     backlog(s.backlog));
   show($("#stream-counts"), s.streams ? `${count(s.streams.total)}, of which ${count(s.streams.silent)} silent` : "");
   show($("#legend"), "Each bar is a window's mean loss:",
@@ -47,6 +47,10 @@ function card(name, grade, text, ...details) {
 
 function link(name, { up, ok, text, target }, detail) {
   return card(name, ok ? "good" : up ? "warn" : "bad", text, detail, el("code", "", target));
+}
+
+function unconfirmed(kept) {
+  return kept?.results ? `, ${count(kept.results)} kept as unconfirmed` : "";
 }
 
 function backlog(b) {

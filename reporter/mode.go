@@ -1,0 +1,80 @@
+package reporter
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/outbox"
+)
+
+// mode returns the rule that is in force.
+func (u *uplink) mode() Mode {
+	if u.streamSeen.Load() {
+		return JetStream
+	}
+	return u.delivery
+}
+
+// apparentMode is mode, but for Auto it goes by who answered last, once anything has been sent.
+func (u *uplink) apparentMode() Mode {
+	if last := u.lastAnswered.Load(); last != nil && u.mode() == Auto {
+		return *last
+	}
+	return u.mode()
+}
+
+func (u *uplink) noteAnswer(reply *nats.Msg, ack *StreamAck) {
+	switch {
+	case u.mode() != Auto:
+	case ack != nil:
+		u.streamSeen.Store(true)
+		u.streamFound.Notify()
+		u.log.Info().Str("stream", ack.Stream).Msg("a stream has answered; deliveries now wait for its acknowledgement")
+	case reply.Header.Get("Status") == "":
+		u.lastAnswered.Store(new(Reply))
+	default:
+		u.lastAnswered.Store(new(Core))
+	}
+}
+
+// streamMemory keeps in Redis the subjects on which a stream has answered, for the next start and for other gateways.
+type streamMemory struct {
+	*Reporter
+	saved map[*uplink]bool
+	// probe is an unconfirmed result that should go out again, to find out whether a stream takes it.
+	probe []outbox.Item
+}
+
+func (m *streamMemory) step(ctx context.Context) (more bool, err error) {
+	key := window.Prefix(m.cfg.Namespace) + "jetstream"
+	for _, u := range []*uplink{m.results, m.events} {
+		switch {
+		case u.delivery != Auto || m.saved[u]:
+		case !u.streamSeen.Load():
+			if m.saved[u], err = m.rdb.SIsMember(ctx, key, u.subject).Result(); m.saved[u] {
+				u.streamSeen.Store(true)
+			}
+		default:
+			// A stream that has come for events probably takes results too, and a quiet site has none to try it with.
+			if u == m.events && m.probe == nil {
+				m.probe, err = m.store.Results.LastUnconfirmed(ctx)
+			}
+			m.saved[u] = err == nil && m.rdb.SAdd(ctx, key, u.subject).Err() == nil // A full Redis refuses it for now.
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	if len(m.probe) > 0 && m.results.mode() == Auto && m.results.problem() == nil {
+		m.results.send(ctx, aside(), m.probe).wait()
+		m.probe = []outbox.Item{}
+	}
+	return false, nil
+}
+
+// aside returns a lane for a message whose outcome does not matter.
+func aside() *lane {
+	return &lane{breaker: newBreaker(), urgent: true, report: func(context.Context, []error) {}}
+}

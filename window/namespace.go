@@ -1,0 +1,57 @@
+package window
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// FormatVersion is the version of what this package keeps in Redis.
+const FormatVersion = "2"
+
+// CheckFormat returns a namespace's format version, which is empty for a new one. The error is an
+// ErrUnusable if this release cannot read it.
+func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace string) (version string, err error) {
+	key := keyspace(Prefix(namespace)).format()
+	version, err = rdb.Get(ctx, key).Result()
+	switch {
+	case errors.Is(err, redis.Nil):
+		return "", nil
+	case redis.HasErrorPrefix(err, "MOVED"):
+		return "", fmt.Errorf("%w: it is one node of a Cluster; name a second node in its URL with ?addr=HOST:PORT", ErrUnusable)
+	case err != nil && !isWrongType(err):
+		return "", err
+	case version != "1" && version != FormatVersion:
+		return version, fmt.Errorf("%w: %s holds format version %q, and this release reads versions up to %s; "+
+			"run the release that wrote it, or use another namespace", ErrUnusable, key, version, FormatVersion)
+	}
+	return version, nil
+}
+
+// claimNamespace brings a namespace to this release's format, and returns its site's name, which
+// becomes site unless that is empty. Format 2 reads all of format 1's keys as they are, and adds the name.
+func (db *database) claimNamespace(ctx context.Context, cfg *Config, site string) (string, error) {
+	version, err := CheckFormat(ctx, db.rdb, cfg.Namespace)
+	if err != nil {
+		return "", err
+	}
+	// Boxes often share a host name, and their results would then share ids. Format 1's went by the bare one.
+	byDefault := cfg.Host
+	if version != "1" {
+		byDefault = cmp.Or(byDefault, "site") + "-" + strings.ToLower(rand.Text()[:4])
+	}
+	before, err := arguments{FormatVersion, site, byDefault}.run(ctx, db.rdb, namespaceScript, db.keys.format(), db.keys.site()).Text()
+	if err != nil {
+		return "", db.quarantineWrongType(ctx, err, typedKey{db.keys.site(), "string"})
+	}
+	if site != "" && site != before {
+		cfg.Log.Warn().Str("stored", before).Str("site", site).
+			Msg("the site's name changes; results that were made before keep the stored one")
+	}
+	return cmp.Or(site, before), nil
+}
