@@ -31,12 +31,12 @@ test-browser:
 	@.ci/need redis-server $(if $(CHROMIUM),,chromium)
 	$(TEST) -tags browser -run Page ./cmd/streamgauge/internal/web
 
-# The alert rules, and the binary on a system with no zone data. For Linux.
+# The alert rules, the NATS settings on the system's server, and the binary with no zone data. For Linux.
 test-deploy:
-	@.ci/need promtool
+	@.ci/need promtool nats-server redis-server
 	promtool check rules --lint-fatal deploy/alerts.yaml
 	promtool test rules deploy/alerts_test.yaml
-	$(TEST) -tags deploy -run NoZoneData ./deploy
+	$(TEST) -tags deploy ./deploy
 
 # Fills the build cache for the tests, and for the binary that they run.
 compile:

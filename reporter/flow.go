@@ -12,7 +12,7 @@ const (
 	minInFlight, maxInFlight = 4, 4096
 	// queueFor is how long a message should wait behind others. With more, fresh results would be late,
 	// and a thin link would look dead. With much less, the link would stand idle.
-	queueFor = time.Second
+	queueFor = time.Second / 2
 )
 
 // flowControl keeps as many messages in flight as the link carries in a round trip and queueFor.
@@ -37,8 +37,9 @@ type grant struct {
 	inFlight int
 }
 
-// acquire waits for room for some of n messages, and grants none if ctx ends first. A burst is
-// at most half of the limit, so that the link has another while its answers are on their way.
+// acquire waits for room for some of n messages, and grants none if ctx ends first. A burst takes
+// the link at most queueFor, and has at most half of the limit, so that another follows while its
+// answers are on their way. An urgent one may pass the limit, and so need not wait for a backlog's answers.
 func (f *flowControl) acquire(ctx context.Context, n int, urgent bool) grant {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -47,8 +48,8 @@ func (f *flowControl) acquire(ctx context.Context, n int, urgent bool) grant {
 		defer func() { f.urgent--; f.announce() }()
 	}
 	for ctx.Err() == nil {
-		if f.inFlight < f.limit && (urgent || f.urgent == 0) {
-			burst := min(n, f.limit/2, outbox.BatchItems)
+		if urgent && f.inFlight < 2*f.limit || f.urgent == 0 && f.inFlight < f.limit {
+			burst := min(n, f.limit/2, max(int(time.Duration(f.limit)*queueFor/(f.roundTrip+queueFor)), 1), outbox.BatchItems)
 			f.inFlight += burst
 			return grant{burst, f.inFlight}
 		}
@@ -75,7 +76,7 @@ func (f *flowControl) release(g grant, took time.Duration) {
 	if took > f.roundTrip+queueFor {
 		f.limit = max(min(f.limit, fits), minInFlight)
 	} else {
-		f.limit = max(f.limit, min(fits, 4*g.inFlight))
+		f.limit = max(f.limit, min(fits+1, 4*g.inFlight))
 	}
 	f.inFlight -= g.messages
 	f.announce()

@@ -65,7 +65,9 @@ func (f *freshSender) settle(ctx context.Context, entries []outbox.Entry, outcom
 	items := outbox.Unpack(entries...)
 	if failed := those(items, outcomes, isRetryable); len(failed) > 0 {
 		// The id is not made from the content, as a job with the same results may be about to finish.
-		err = f.Queue.Put(ctx, "batch-"+rand.Text()[:16], outbox.Pack(failed), len(failed))
+		batch := outbox.Pack(failed)
+		err = f.Queue.Put(ctx, "batch-"+rand.Text()[:16], batch, len(failed))
+		f.queued.add(batch)
 		f.queueFails.Store(err != nil)
 	}
 	if err == nil {

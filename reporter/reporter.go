@@ -18,7 +18,6 @@ import (
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/window"
-	"github.com/streamgauge/streamgauge/window/outbox"
 )
 
 // QueueName is the name of the delay queue that holds failed uploads.
@@ -26,13 +25,6 @@ const QueueName = "results"
 
 // QueuePrefix starts the keys of a namespace's delay queues.
 func QueuePrefix(namespace string) string { return window.Prefix(namespace) + "delay:" }
-
-// QueuedResultBytes is about the most Redis memory that a result takes in that queue, at a site with
-// some streams, 20-digit deviceNums and no extra fields. A test measures it.
-func QueuedResultBytes(streams int64) float64 {
-	const result, job = 55, 800
-	return result + job/float64(min(max(streams, 1), outbox.BatchItems))
-}
 
 // pollInterval is how soon work left by another gateway is found.
 const pollInterval = time.Second
@@ -54,6 +46,7 @@ type Reporter struct {
 	eventsConnected           wake.Signal
 	// reporting makes the breakers of results change together.
 	reporting sync.Mutex
+	queued    queuedSizes
 
 	delivered, failed, eventsDelivered, eventsDropped atomic.Uint64
 }

@@ -63,6 +63,7 @@ func (r *Reporter) report(ctx context.Context, through *breaker, outcomes []erro
 	case cause != nil:
 		if !wasFailing {
 			r.cfg.Log.Warn().Err(cause).Msg("upload failed; results wait in the retry queue")
+			r.queued.reset()
 		}
 		// A retry that fails does not stop fresh results: the centre may refuse only that one.
 		through.trip(cause)

@@ -166,6 +166,21 @@ func TestFreshResultsOvertakeABacklogOnAThinLink(t *testing.T) {
 	require.Less(t, slices.Index(in.all(), fresh), 1500)
 }
 
+func TestVeryThinLinkIsNotTakenForADeadOne(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	_, stream := s.createStream()
+	s.link.SetBandwidth(16_000 / 8)
+	s.link.SetDelay(300 * time.Millisecond)
+	s.start(Auto)
+	s.awaitConnected()
+	s.push(50)
+	s.awaitWaiting(0)
+	require.Equal(t, 50, s.stored(stream))
+	require.Zero(t, s.Status().Failed)
+	require.Equal(t, 2, s.link.Traffic().Connections)
+}
+
 func TestOnlyWhatCanNeverBeSentIsParked(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t, withJetStream), t.Context()

@@ -27,7 +27,7 @@ type uplink struct {
 	onConnect func()
 	// streamFound fires when a stream first answers.
 	streamFound wake.Signal
-	log       zerolog.Logger
+	log         zerolog.Logger
 
 	// streamSeen is set once a stream has answered. lastAnswered is Reply or Core, for a service or nobody.
 	streamSeen   atomic.Bool

@@ -48,6 +48,8 @@ type Monitor struct {
 type counts struct {
 	window.Counts
 	queue delay.Stats
+	// resultBytes is what a waiting result takes of Redis.
+	resultBytes float64
 }
 
 // New starts the count of uptime.
@@ -61,6 +63,7 @@ func New(cfg Config, parts Parts) *Monitor {
 		if c.queue, err = parts.Reporter.Queue.Stats(ctx); err != nil {
 			return nil, 0, err
 		}
+		c.resultBytes = parts.Reporter.QueuedResultBytes(max(c.Streams, 1))
 		return &c, 0, nil
 	}
 	return &Monitor{Parts: parts, cfg: cfg, started: time.Now(), count: coalesce.Reads(countTimeout, count), closings: newClosings()}
@@ -120,6 +123,6 @@ func (o observation) roomHours() (hours float64, known bool) {
 	if o.counts == nil || o.counts.Streams == 0 || server.MaxMemory == 0 {
 		return 0, false
 	}
-	bytesAnHour := float64(o.counts.Streams) / o.cfg.Windows.Window.Hours() * reporter.QueuedResultBytes(o.counts.Streams)
+	bytesAnHour := float64(o.counts.Streams) / o.cfg.Windows.Window.Hours() * o.counts.resultBytes
 	return float64(max(0, server.MaxMemory-server.UsedMemory+o.counts.Results.UnconfirmedBytes)) / bytesAnHour, true
 }

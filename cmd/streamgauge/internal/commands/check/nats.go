@@ -75,7 +75,7 @@ func (list *checklist) distantStream(ctx context.Context, conn *nats.Conn, c *Cm
 	if name == "" {
 		return false
 	}
-	list.ok("the stream %s answers on %s, though this server does not show it: it is behind a leaf node or in another account", name, c.NATSSubject)
+	list.ok("the stream %s answers on %s, though this server does not show it: it is behind a leaf node, in another account, or hidden from this user", name, c.NATSSubject)
 	if ofEvents == "" {
 		list.warn(noEventStream, c.EventsSubject)
 	}
