@@ -95,7 +95,8 @@ func (r *Reporter) sendHeartbeats(ctx context.Context) error {
 		event, err := r.store.Heartbeat(ctx, queued.Weight())
 		if err == nil {
 			last = time.Now()
-			r.events.send(ctx, aside(), []outbox.Item{outbox.EventItem(event)}).wait()
+			outcome := r.events.send(ctx, aside(), []outbox.Item{outbox.EventItem(event)}).wait()[0]
+			r.heartbeatStored.Store(outcome == nil && r.events.mode() == JetStream)
 		}
 		return false, err
 	})

@@ -43,8 +43,8 @@ func (u *uplink) noteAnswer(reply *nats.Msg, ack *StreamAck) {
 type streamMemory struct {
 	*Reporter
 	saved map[*uplink]bool
-	// probe is an unconfirmed result that should go out again, to find out whether a stream takes it.
-	probe []outbox.Item
+	// probed is the id of the latest probe.
+	probed string
 }
 
 func (m *streamMemory) step(ctx context.Context) (more bool, err error) {
@@ -52,26 +52,33 @@ func (m *streamMemory) step(ctx context.Context) (more bool, err error) {
 	for _, u := range []*uplink{m.results, m.events} {
 		switch {
 		case u.delivery != Auto || m.saved[u]:
-		case !u.streamSeen.Load():
-			if m.saved[u], err = m.rdb.SIsMember(ctx, key, u.subject).Result(); m.saved[u] {
+		case u.streamSeen.Load():
+			m.saved[u] = m.rdb.SAdd(ctx, key, u.subject).Err() == nil // A full Redis refuses it for now.
+		default:
+			if m.saved[u], err = m.rdb.SIsMember(ctx, key, u.subject).Result(); err != nil {
+				return false, err
+			} else if m.saved[u] {
 				u.streamSeen.Store(true)
 			}
-		default:
-			// A stream that has come for events probably takes results too, and a quiet site has none to try it with.
-			if u == m.events && m.probe == nil {
-				m.probe, err = m.store.Results.LastUnconfirmed(ctx)
-			}
-			m.saved[u] = err == nil && m.rdb.SAdd(ctx, key, u.subject).Err() == nil // A full Redis refuses it for now.
-		}
-		if err != nil {
-			return false, err
 		}
 	}
-	if len(m.probe) > 0 && m.results.mode() == Auto && m.results.problem() == nil {
-		m.results.send(ctx, aside(), m.probe).wait()
-		m.probe = []outbox.Item{}
+	if m.results.mode() == Auto && m.results.problem() == nil && m.heartbeatStored.Swap(false) {
+		err = m.probe(ctx)
 	}
-	return false, nil
+	return false, err
+}
+
+// probe sends one unconfirmed result again, unless a new one is coming. A stream that stores heartbeats
+// probably takes results too, and a quiet site has no other way to find out.
+func (m *streamMemory) probe(ctx context.Context) error {
+	if coming, err := m.store.ClosesWithin(ctx, outbox.KeepFor/2); coming || err != nil {
+		return err
+	}
+	last, err := m.store.Results.LastUnconfirmed(ctx)
+	if len(last) > 0 && last[0].ID != m.probed && isDelivered(m.results.send(ctx, aside(), last).wait()[0]) {
+		m.probed = last[0].ID
+	}
+	return err
 }
 
 // aside returns a lane for a message whose outcome does not matter.

@@ -44,6 +44,8 @@ type Reporter struct {
 	results, events           *uplink
 	fresh, retries, eventLane *lane
 	eventsConnected           wake.Signal
+	// heartbeatStored is set when a stream acknowledges one.
+	heartbeatStored atomic.Bool
 	// reporting makes the breakers of results change together.
 	reporting sync.Mutex
 	queued    queuedSizes

@@ -342,6 +342,24 @@ func TestAcknowledgementThatComesTooLateStillTellsOfTheStream(t *testing.T) {
 	s.awaitWaiting(0)
 }
 
+func TestQuietSiteTriesAResultWhenAStreamHasItsHeartbeat(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, withJetStream)
+	js, stream := s.createStream(func(c *jetstream.StreamConfig) { c.Subjects = []string{eventSubject} })
+	in := s.subscribe(resultSubject, nil)
+	s.start(Auto)
+	testenv.Eventually(t, "a heartbeat is stored", func() bool { return s.stored(stream) == 1 })
+	sent := s.push(5)
+	s.awaitUnconfirmed(s.store.Results, 5)
+	require.ElementsMatch(t, sent, in.all())
+	s.stop()
+
+	_, err := js.UpdateStream(t.Context(), jetstream.StreamConfig{Name: "QUALITY", Subjects: []string{eventSubject, resultSubject}})
+	require.NoError(t, err)
+	s.start(Auto) // It knows already that events have a stream.
+	testenv.Eventually(t, "both heartbeats and the results are stored", func() bool { return s.stored(stream) == 7 })
+}
+
 func TestDeniedSubscriptionIsNoDelivery(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testenv.NATSOptions{Configure: func(o *server.Options) {

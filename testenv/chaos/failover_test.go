@@ -15,7 +15,10 @@ import (
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/rig"
+	"github.com/streamgauge/streamgauge/window"
 )
+
+var withStream = layout{delivery: "auto", stream: true}
 
 func (s *site) startGatewayAndFleet(redisURL, natsURL string) {
 	g := rig.StartGateway(s.t, s.Binary, "--redis-url", redisURL, "--nats-url", natsURL, "--window", "2s", "--grace", "1s")
@@ -34,7 +37,7 @@ func TestRedisFailover(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			group, ctx := start(t), t.Context()
-			s := &site{Config: small(t, binary, 0), layout: layoutOf(0), t: t}
+			s := &site{Config: small(t, binary, 0), layout: withStream, t: t}
 			s.startCentre()
 			s.startGatewayAndFleet(group.URL, s.nats.URL())
 
@@ -42,7 +45,7 @@ func TestRedisFailover(t *testing.T) {
 			master := group.Master(key)
 			s.gateways[0].Pause()
 			conn := master.Client(t).Conn()
-			require.NoError(t, conn.Set(ctx, key, "1", 0).Err())
+			require.NoError(t, conn.Set(ctx, key, window.FormatVersion, 0).Err())
 			require.EqualValues(t, 1, conn.Wait(ctx, 1, testenv.Patience).Val())
 			master.Kill()
 			s.gateways[0].Resume()
@@ -75,7 +78,7 @@ func TestNATSClusterFailover(t *testing.T) {
 	t.Cleanup(conn.Close)
 
 	redis := rig.StartRedis(t)
-	s := &site{Config: small(t, binary, 0), layout: layoutOf(0), t: t, rdb: redis.Client(t), js: rig.JetStream(t, conn)}
+	s := &site{Config: small(t, binary, 0), layout: withStream, t: t, rdb: redis.Client(t), js: rig.JetStream(t, conn)}
 	s.centre, s.subscriber = new(fleet.Centre), new(fleet.Centre)
 	rig.Subscribe(t, conn, s.subscriber, false)
 	config := deploy.JetStream()

@@ -169,8 +169,9 @@ type chunk struct {
 func (l *Link) schedule(r *relay, isReply bool, bytes []byte) (chunks []chunk) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	// A request whose reply is to be lost spoils its connection at once, so that the reply cannot slip through a Restore.
+	r.holed = r.holed || l.state == linkSwallowing || l.state == linkSwallowingReplies
 	if l.state == linkSwallowing || l.state == linkSwallowingReplies && isReply {
-		r.holed = true
 		return nil
 	}
 	segments := (len(bytes) + segment - 1) / segment
