@@ -96,7 +96,9 @@ func (r *Reporter) sendHeartbeats(ctx context.Context) error {
 		if err == nil {
 			last = time.Now()
 			outcome := r.events.send(ctx, aside(), []outbox.Item{outbox.EventItem(event)}).wait()[0]
-			r.heartbeatStored.Store(outcome == nil && r.events.mode() == JetStream)
+			ofStream := r.events.mode() == JetStream
+			r.heartbeatStored.Store(ofStream && outcome == nil)
+			r.heartbeatLost.Store(ofStream && isRetryable(outcome))
 		}
 		return false, err
 	})

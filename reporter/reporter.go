@@ -6,6 +6,7 @@ package reporter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,8 +45,8 @@ type Reporter struct {
 	results, events           *uplink
 	fresh, retries, eventLane *lane
 	eventsConnected           wake.Signal
-	// heartbeatStored is set when a stream acknowledges one.
-	heartbeatStored atomic.Bool
+	// Where a stream takes heartbeats, heartbeatStored is set when it has one, and heartbeatLost while it lacks the latest.
+	heartbeatStored, heartbeatLost atomic.Bool
 	// reporting makes the breakers of results change together.
 	reporting sync.Mutex
 	queued    queuedSizes
@@ -118,6 +119,9 @@ type Status struct {
 	EventsDelivered, EventsDropped uint64
 }
 
+// ErrCentreUnheard means that results are probably going nowhere, though the server takes them.
+var ErrCentreUnheard = errors.New("nobody answers results, and the stream no longer acknowledges heartbeats")
+
 // Status never blocks on the network.
 func (r *Reporter) Status() Status {
 	s := Status{
@@ -130,6 +134,9 @@ func (r *Reporter) Status() Status {
 	s.Problem = r.results.problem()
 	if s.Connected = s.Problem == nil; s.Connected {
 		s.Problem = cmp.Or(r.fresh.problem(), r.retries.problem())
+	}
+	if s.Problem == nil && r.heartbeatLost.Load() && r.results.mode() == Auto && r.results.apparentMode() == Core {
+		s.Problem = ErrCentreUnheard
 	}
 	return s
 }

@@ -70,6 +70,9 @@ func (o observation) checkUplink(f *findings) {
 			"Check the network and the server at "+o.cfg.NATSTarget+"; `streamgauge check` tests the link. Results go out by themselves once it is back.")
 	case errors.Is(o.uplink.Problem, reporter.ErrNoJetStream):
 		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem), "`streamgauge check --create-stream` makes one. If it is behind a leaf node, check that node's link.")
+	case errors.Is(o.uplink.Problem, reporter.ErrCentreUnheard):
+		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
+			"If "+o.cfg.NATSTarget+" is a leaf node, check its link. The results are kept as unconfirmed, and go out again when a stream answers.")
 	case o.uplink.Problem != nil && o.uplink.Mode == reporter.JetStream:
 		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
 			"At the centre, check that a stream covers "+o.cfg.Subject+" and has room, and that this user may publish there. Behind a leaf node, check that node's link too.")
