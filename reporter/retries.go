@@ -19,8 +19,8 @@ const (
 	backlogRate  = 5_000
 )
 
-// retryWorkers is enough batches in flight for that rate, when each waits for an answer in vain.
-const retryWorkers = 24
+// retryWorkers is enough batches in flight for that burst, when each waits for an answer in vain.
+const retryWorkers = backlogBurst / outbox.BatchItems
 
 // retrySender drains the delay queue. A job is a batch of results, or a single one.
 type retrySender struct {
