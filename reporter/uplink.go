@@ -46,7 +46,7 @@ func newUplink(cfg Config, subject string, delivery Mode, pingAfter time.Duratio
 	o := &u.options
 	o.AllowReconnect, o.MaxReconnect, o.RetryOnFailedConnect, o.IgnoreAuthErrorAbort = true, -1, true, true
 	o.CustomDialer, o.CustomReconnectDelayCB, o.FlusherTimeout, o.ReconnectOnFlusherError = &u.dialer, reconnectDelay, stallAfter, true
-	// At 16 kbit/s, the TLS handshakes of both connections take over five seconds.
+	// On a thin link, the TLS handshakes of both connections take seconds.
 	o.Timeout = 3 * stallAfter
 	// With a buffer, a publish would seem to work while disconnected.
 	o.ReconnectBufSize = -1
