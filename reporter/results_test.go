@@ -19,6 +19,7 @@ func TestLinkThatSwallowsBytesIsNoticedAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, plain)
 	in := s.subscribe(resultSubject, nil)
+	require.LessOrEqual(t, idlePing+stallAfter, 25*time.Second)
 	s.pingAfter = time.Second
 	s.start(Core)
 	s.awaitConnected()

@@ -25,7 +25,7 @@ func TestSiteKeepsTheNameThatItsNamespaceHas(t *testing.T) {
 	require.NoError(t, s.rdb.Set(ctx, "{old}:format", "1", 0).Err())
 	require.Equal(t, "box", open("old", ""))
 	require.Equal(t, "box", open("old", ""))
-	require.Equal(t, FormatVersion, s.rdb.Get(ctx, "{old}:format").Val())
+	require.Equal(t, "2", s.rdb.Get(ctx, "{old}:format").Val())
 	require.Empty(t, log.String())
 
 	require.Equal(t, "depot", open("a", "depot"))

@@ -7,6 +7,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/window/outbox"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
@@ -128,7 +129,8 @@ func TestOverviewShowsTrendClockAndBacklog(t *testing.T) {
 	s.pass(time.Minute)
 	counts, err := s.Counts(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []int64{1, 32, 60}, []int64{counts.Streams, counts.Results.Items, int64(counts.OldestResult.Seconds())})
+	results := outbox.Stats{Items: 32, Oldest: s.db.clock.now() - time.Minute.Milliseconds()}
+	require.Equal(t, Counts{Streams: 1, Results: results, OldestResult: time.Minute}, counts)
 	beat, err := s.Heartbeat(t.Context(), 8)
 	require.NoError(t, err)
 	require.Equal(t, telemetry.Heartbeat{Streams: 1, Backlog: 40}, *beat.Heartbeat)
