@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,9 +26,14 @@ var ErrNoJetStream = errors.New("no JetStream stream covers")
 // unsendable marks a message that no later try can deliver.
 type unsendable struct{ error }
 
-func isUnsendable(err error) bool { _, is := errors.AsType[unsendable](err); return is }
-func isDelivered(err error) bool  { return err == nil || errors.Is(err, errUnconfirmed) }
-func isRetryable(err error) bool  { return !isDelivered(err) && !isUnsendable(err) }
+func isUnsendable(err error) bool  { _, is := errors.AsType[unsendable](err); return is }
+func isUnconfirmed(err error) bool { return errors.Is(err, errUnconfirmed) }
+func isDelivered(err error) bool   { return err == nil || isUnconfirmed(err) }
+func isRetryable(err error) bool   { return !isDelivered(err) && !isUnsendable(err) }
+
+func allConfirmed(outcomes []error) bool {
+	return !slices.ContainsFunc(outcomes, func(outcome error) bool { return outcome != nil })
+}
 
 // StreamAck is how a stream answers.
 type StreamAck struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
 func TestResultsWaitWhileNobodyIsSubscribed(t *testing.T) {
@@ -93,10 +94,7 @@ func TestAutoStepsUpToAStreamAndNeverDown(t *testing.T) {
 func TestDeniedPublishIsNoDelivery(t *testing.T) {
 	t.Parallel()
 	users := func(deny ...string) func(*server.Options) {
-		return func(o *server.Options) {
-			may := &server.Permissions{Publish: &server.SubjectPermission{Deny: deny}}
-			o.Users, o.NoAuthUser = []*server.User{{Username: "gateway", Password: "secret", Permissions: may}, {Username: "centre"}}, "centre"
-		}
+		return rig.Users(&server.Permissions{Publish: &server.SubjectPermission{Deny: deny}})
 	}
 	s := newSite(t, testenv.NATSOptions{Configure: users(resultSubject)})
 	in, sent := s.subscribe(resultSubject, nil), s.push(20)
@@ -200,11 +198,7 @@ func TestSilenceIsAProblemOnceHeartbeatsAreLostToo(t *testing.T) {
 
 func TestDeniedSubscriptionIsNoDelivery(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, testenv.NATSOptions{Configure: func(o *server.Options) {
-		may := &server.Permissions{Subscribe: &server.SubjectPermission{Deny: []string{"_INBOX.>"}}}
-		o.Users = []*server.User{{Username: "gateway", Password: "secret", Permissions: may}, {Username: "centre"}}
-		o.NoAuthUser = "centre"
-	}})
+	s := newSite(t, testenv.NATSOptions{Configure: rig.Users(&server.Permissions{Subscribe: &server.SubjectPermission{Deny: []string{"_INBOX.>"}}})})
 	s.start(Core)
 	s.awaitConnected()
 	s.push(1)

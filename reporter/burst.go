@@ -131,7 +131,7 @@ func (s *session) finish(b *burst, unreleased grant, outcome error) []error {
 	if unreleased.messages > 0 {
 		s.flow.abandon(unreleased)
 	}
-	if errors.Is(outcome, errUnconfirmed) {
+	if isUnconfirmed(outcome) {
 		s.lastAnswered.Store(new(Core))
 	}
 	s.mu.Lock()

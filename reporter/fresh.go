@@ -3,7 +3,6 @@ package reporter
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -59,7 +58,7 @@ func (f *freshSender) send(ctx context.Context, entries []outbox.Entry) *upload 
 }
 
 func (f *freshSender) settle(ctx context.Context, entries []outbox.Entry, outcomes []error) (done int, err error) {
-	if !slices.ContainsFunc(outcomes, func(outcome error) bool { return outcome != nil }) {
+	if allConfirmed(outcomes) {
 		return len(entries), nil
 	}
 	items := outbox.Unpack(entries...)

@@ -2,7 +2,6 @@ package reporter
 
 import (
 	"context"
-	"errors"
 
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/window/outbox"
@@ -17,8 +16,6 @@ func those(items []outbox.Item, outcomes []error, test func(error) bool) (chosen
 	}
 	return chosen
 }
-
-func isUnconfirmed(outcome error) bool { return errors.Is(outcome, errUnconfirmed) }
 
 // setAside parks each result that cannot be sent, and keeps the unconfirmed ones.
 func (r *Reporter) setAside(ctx context.Context, items []outbox.Item, outcomes []error) error {

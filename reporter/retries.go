@@ -65,7 +65,7 @@ func (s *retrySender) retry(ctx context.Context, jobs []delay.Job) []error {
 	up := s.results.send(ctx, s.retries, outbox.Unpack(entries...))
 	<-s.turn
 	outcomes := up.wait()
-	if !slices.ContainsFunc(outcomes, func(outcome error) bool { return outcome != nil }) {
+	if allConfirmed(outcomes) {
 		clear(verdicts[:len(entries)])
 		return verdicts
 	}

@@ -31,10 +31,10 @@ type session struct {
 
 	// publishing keeps bursts whole, and in the order of their ids.
 	publishing sync.Mutex
+	lastID     uint64
 
 	mu     sync.Mutex
 	bursts []*burst
-	lastID uint64
 	heard  time.Time
 }
 

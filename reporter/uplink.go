@@ -42,7 +42,7 @@ type uplink struct {
 }
 
 func newUplink(cfg Config, subject string, delivery Mode, pingAfter time.Duration) *uplink {
-	u := &uplink{subject: subject, delivery: delivery, options: cfg.NATS, pingAfter: pingAfter, log: cfg.Log, down: errNotYet}
+	u := &uplink{subject: subject, delivery: delivery, options: cfg.NATS, pingAfter: pingAfter, log: cfg.Log, down: noConnection(errNotYet)}
 	o := &u.options
 	o.AllowReconnect, o.MaxReconnect, o.RetryOnFailedConnect, o.IgnoreAuthErrorAbort = true, -1, true, true
 	o.CustomDialer, o.CustomReconnectDelayCB, o.FlusherTimeout, o.ReconnectOnFlusherError = &u.dialer, reconnectDelay, stallAfter, true
@@ -148,8 +148,8 @@ func (u *uplink) lost(err error) {
 	if u.down == nil || errors.Is(u.down, errNotYet) {
 		u.log.Warn().Err(err).Msg("no connection to NATS; results wait in Redis")
 	}
-	if u.down = err; u.current != nil {
-		u.current.end(noConnection(err))
+	if u.down = noConnection(err); u.current != nil {
+		u.current.end(u.down)
 	}
 }
 
@@ -161,10 +161,7 @@ func noConnection(cause error) error { return fmt.Errorf("no connection to NATS:
 func (u *uplink) problem() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.down != nil {
-		return noConnection(u.down)
-	}
-	return nil
+	return u.down
 }
 
 // session returns the current session, or a new one if the server's complaint has ended that.
@@ -173,7 +170,7 @@ func (u *uplink) session() (*session, error) {
 	s, down := u.current, u.down
 	u.mu.Unlock()
 	if down != nil {
-		return nil, noConnection(down)
+		return nil, down
 	} else if s.alive.Err() == nil {
 		return s, nil
 	}

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -32,7 +31,8 @@ func StartLeaf(t TB, hub *NATS, options NATSOptions) Leaf {
 
 func (n *NATS) configureLeaves(o *server.Options) {
 	if n.Options.Hub {
-		o.JetStreamDomain, o.LeafNode.Host, o.LeafNode.Port = HubDomain, "127.0.0.1", int(netip.MustParseAddrPort(n.leafAddr).Port())
+		o.JetStreamDomain = HubDomain
+		o.LeafNode.Host, o.LeafNode.Port = hostPort(n.leafAddr)
 		// A leaf node that learned the real address would go round its link.
 		o.LeafNode.NoAdvertise = true
 	}

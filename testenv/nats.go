@@ -68,16 +68,21 @@ func (n *NATS) serverOptions() *server.Options {
 	if n.Options.ConfigFile != "" {
 		Must(n.t, options.ProcessConfigFile(n.Options.ConfigFile))
 	}
-	options.Host, options.Port = "127.0.0.1", int(netip.MustParseAddrPort(n.Addr).Port())
+	options.Host, options.Port = hostPort(n.Addr)
 	options.StoreDir, options.NoLog, options.NoSigs = n.dir, true, true
 	if options.Websocket.Port != 0 {
-		options.Websocket.Host, options.Websocket.Port = "127.0.0.1", int(netip.MustParseAddrPort(n.WebSocketAddr).Port())
+		options.Websocket.Host, options.Websocket.Port = hostPort(n.WebSocketAddr)
 	}
 	n.configureLeaves(options)
 	if n.Options.Configure != nil {
 		n.Options.Configure(options)
 	}
 	return options
+}
+
+func hostPort(addr string) (host string, port int) {
+	parsed := netip.MustParseAddrPort(addr)
+	return parsed.Addr().String(), int(parsed.Port())
 }
 
 // Stop disconnects every client and stops listening.

@@ -34,8 +34,8 @@ func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace strin
 }
 
 // claimNamespace brings a namespace to this release's format, and returns its site's name, which
-// becomes site unless that is empty. Format 2 reads all of format 1's keys as they are, and adds the name.
-func (db *database) claimNamespace(ctx context.Context, cfg *Config, site string) (string, error) {
+// becomes cfg.Site unless that is empty. Format 2 reads all of format 1's keys as they are, and adds the name.
+func (db *database) claimNamespace(ctx context.Context, cfg *Config) (string, error) {
 	version, err := CheckFormat(ctx, db.rdb, cfg.Namespace)
 	if err != nil {
 		return "", err
@@ -45,13 +45,13 @@ func (db *database) claimNamespace(ctx context.Context, cfg *Config, site string
 	if version != "1" {
 		byDefault = cmp.Or(byDefault, "site") + "-" + strings.ToLower(rand.Text()[:4])
 	}
-	before, err := arguments{FormatVersion, site, byDefault}.run(ctx, db.rdb, namespaceScript, db.keys.format(), db.keys.site()).Text()
+	before, err := arguments{FormatVersion, cfg.Site, byDefault}.run(ctx, db.rdb, namespaceScript, db.keys.format(), db.keys.site()).Text()
 	if err != nil {
 		return "", db.quarantineWrongType(ctx, err, typedKey{db.keys.site(), "string"})
 	}
-	if site != "" && site != before {
-		cfg.Log.Warn().Str("stored", before).Str("site", site).
+	if cfg.Site != "" && cfg.Site != before {
+		cfg.Log.Warn().Str("stored", before).Str("site", cfg.Site).
 			Msg("the site's name changes; results that were made before keep the stored one")
 	}
-	return cmp.Or(site, before), nil
+	return cmp.Or(cfg.Site, before), nil
 }

@@ -98,7 +98,7 @@ func (c *serverCheck) open(ctx context.Context) (Server, error) {
 	if err = cmp.Or(err, server.Usable()); err != nil {
 		return server, err
 	}
-	site, err := c.claimNamespace(ctx, c.cfg, c.cfg.Site)
+	site, err := c.claimNamespace(ctx, c.cfg)
 	if err == nil {
 		c.cfg.Site = site
 	}
@@ -115,7 +115,7 @@ func (c *serverCheck) step(ctx context.Context) error {
 	c.latest.Store(&server)
 	version, err := CheckFormat(ctx, c.rdb, c.cfg.Namespace)
 	if err == nil && version != FormatVersion {
-		_, err = c.claimNamespace(ctx, c.cfg, c.cfg.Site)
+		_, err = c.claimNamespace(ctx, c.cfg)
 	}
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/deploy"
@@ -32,11 +31,7 @@ func storedResults(t *testing.T, server *testenv.NATS) func() int {
 	js := rig.JetStream(t, server.Connect(t))
 	stream, err := js.CreateStream(t.Context(), deploy.JetStream())
 	require.NoError(t, err)
-	return func() int {
-		info, err := stream.Info(t.Context(), jetstream.WithSubjectFilter(rig.Subject))
-		require.NoError(t, err)
-		return int(info.State.Subjects[rig.Subject])
-	}
+	return func() int { return rig.StoredResults(t, stream) }
 }
 
 func awaitCount(t *testing.T, n int, count func() int) {

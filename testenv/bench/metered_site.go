@@ -73,11 +73,7 @@ func (s *meteredSite) startCameras(streams int, length time.Duration) (start tim
 	return start, behind
 }
 
-func (s *meteredSite) stored() int {
-	info, err := s.stream.Info(context.Background(), jetstream.WithSubjectFilter(rig.Subject))
-	testenv.Must(s.t, err)
-	return int(info.State.Subjects[rig.Subject])
-}
+func (s *meteredSite) stored() int { return rig.StoredResults(s.t, s.stream) }
 
 func (s *meteredSite) onList() float64 { return s.Metric(`streamgauge_backlog_results{in="list"}`) }
 func (s *meteredSite) queued() float64 { return s.Metric(`streamgauge_backlog_results{in="delay"}`) }

@@ -36,10 +36,10 @@ var (
 )
 
 var publishDenied = fault{name: "NATS denies the publish", target: centre, lasts: 2 * time.Second, run: func(s *site, during func()) {
-	s.nearest.Options.Configure = users(&server.Permissions{Publish: &server.SubjectPermission{Deny: []string{rig.Subject}}})
+	s.nearest.Options.Configure = rig.Users(&server.Permissions{Publish: &server.SubjectPermission{Deny: []string{rig.Subject}}})
 	s.nearest.Reload()
 	during()
-	s.nearest.Options.Configure = users(nil)
+	s.nearest.Options.Configure = rig.Users(nil)
 	s.nearest.Reload()
 }}
 

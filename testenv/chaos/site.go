@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/redis/go-redis/v9"
 
@@ -156,13 +155,13 @@ func (s *site) newFleet(brokers ...string) (f *fleet.Fleet, done func() error) {
 }
 
 func (s *site) startCentre() {
-	options := testenv.NATSOptions{Configure: users(nil), Hub: s.leaf}
+	options := testenv.NATSOptions{Configure: rig.Users(nil), Hub: s.leaf}
 	if s.stream {
 		options.ConfigFile = rig.Root(s.t, "deploy/nats-server.conf")
 	}
 	s.nats = testenv.StartNATS(s.t, options)
 	if s.nearest = s.nats; s.leaf {
-		leaf := testenv.StartLeaf(s.t, s.nats, testenv.NATSOptions{Configure: users(nil)})
+		leaf := testenv.StartLeaf(s.t, s.nats, testenv.NATSOptions{Configure: rig.Users(nil)})
 		s.nearest, s.leafLink = leaf.NATS, leaf.Link
 	}
 	s.uplink = testenv.StartLink(s.t, s.nearest.Addr)
@@ -185,13 +184,6 @@ func (s *site) createStream(config jetstream.StreamConfig) {
 		return err == nil
 	})
 	s.reader = &rig.JetStreamReader{JS: s.js, Name: config.Name, Centre: s.centre}
-}
-
-func users(gatewayMay *server.Permissions) func(*server.Options) {
-	return func(o *server.Options) {
-		o.Users = []*server.User{{Username: "gateway", Password: "secret", Permissions: gatewayMay}, {Username: "centre"}}
-		o.NoAuthUser = "centre"
-	}
 }
 
 func (s *site) anyGateway() *rig.Gateway { return s.gateways[s.random.IntN(len(s.gateways))] }

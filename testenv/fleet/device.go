@@ -130,7 +130,7 @@ func packetID(position int64) uint16 { return uint16(position%65535) + 1 }
 func (d *device) appendPayload(b []byte, device string, stream int, round int64) []byte {
 	b = append(append(append(b, `{"deviceNum":"`...), device...), `","channelNum":"1","unitId":"`...)
 	b = append(append(b, UnitID(stream)...), `","lostRate":`...)
-	b = append(strconv.AppendFloat(b, float64(d.loss(stream, round))/1000, 'f', -1, 64), `,"timestamp":`...)
+	b = append(strconv.AppendFloat(b, d.LostRate(stream, round), 'f', -1, 64), `,"timestamp":`...)
 	return append(strconv.AppendInt(b, d.timestamp(stream, round), 10), '}')
 }
 

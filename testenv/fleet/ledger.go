@@ -72,7 +72,7 @@ func (f *Fleet) checkStream(v *Verdict, stream int, rounds int64, results []Resu
 	// take passes the samples before a time, and returns their number and their sum.
 	take := func(before int64) (n int64, sum float64) {
 		for ; round < rounds && f.timestamp(stream, round) < before; round++ {
-			n, sum = n+1, sum+float64(f.loss(stream, round))/1000
+			n, sum = n+1, sum+f.LostRate(stream, round)
 		}
 		return n, sum
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -42,6 +43,14 @@ func StartNATS(t testenv.TB) *testenv.NATS {
 	return server
 }
 
+// Users gives a server the login gateway:secret, with some permissions or all. Whoever has no login may do anything.
+func Users(gatewayMay *server.Permissions) func(*server.Options) {
+	return func(o *server.Options) {
+		o.Users = []*server.User{{Username: "gateway", Password: "secret", Permissions: gatewayMay}, {Username: "centre"}}
+		o.NoAuthUser = "centre"
+	}
+}
+
 // SecureNATSConfig writes deploy/nats-server.conf with its TLS and logins turned on, and returns its path.
 func SecureNATSConfig(t testenv.TB, ca *testenv.CA) string {
 	t.Helper()
@@ -62,6 +71,14 @@ func JetStream(t testenv.TB, conn *nats.Conn) jetstream.JetStream {
 	js, err := jetstream.New(conn)
 	testenv.Must(t, err)
 	return js
+}
+
+// StoredResults counts the results in a stream, without its events.
+func StoredResults(t testenv.TB, stream jetstream.Stream) int {
+	t.Helper()
+	info, err := stream.Info(context.Background(), jetstream.WithSubjectFilter(Subject))
+	testenv.Must(t, err)
+	return int(info.State.Subjects[Subject])
 }
 
 // Subscribe gives a centre every result that a plain subscriber gets, and answers each if asked to.

@@ -34,11 +34,9 @@ local function sentAt(kept)
   return tonumber(kept:sub(1, STAMP)) or 0
 end
 
--- unkeep removes the unconfirmed entry at the end that pop takes from, and returns it.
+-- unkeep removes the unconfirmed entry at the end that pop takes from.
 local function unkeep(pop)
   local kept = redis.call(pop, unconfirmed)
-  local entry = kept:sub(STAMP + 1)
-  recount(unconfirmed, 'unconfirmed', -itemsIn(entry))
+  recount(unconfirmed, 'unconfirmed', -itemsIn(kept:sub(STAMP + 1)))
   recount(unconfirmed, 'bytes', -#kept)
-  return entry
 end

@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -32,14 +33,15 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	if c.Replicas < 1 || c.Replicas > 5 {
 		return fmt.Errorf("--replicas %d: must be from 1 to 5", c.Replicas)
 	}
-	if _, err := c.maxAge(); err != nil {
+	maxAge, err := c.maxAge()
+	if err != nil {
 		return err
 	}
 	configs, err := c.Configs()
 	if err != nil {
 		return err
 	}
-	list := &checklist{con: con, link: "config"}
+	list := &checklist{con: con, link: "config", maxAge: maxAge, site: cmp.Or(configs.Store.Site, configs.Store.Host)}
 	list.ok("the settings are valid")
 	try := func(link string, check func(context.Context, *Cmd)) {
 		ctx, cancel := context.WithTimeout(ctx, linkTimeout)
@@ -60,6 +62,9 @@ type checklist struct {
 	con      console.Console
 	link     string
 	failures int
+	// maxAge is for the stream, and site stands in for a name that only the namespace knows.
+	maxAge time.Duration
+	site   string
 }
 
 func (list *checklist) ok(format string, args ...any) { list.print("ok", format, args) }

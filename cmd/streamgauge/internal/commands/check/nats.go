@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 
 	"github.com/nats-io/nats.go"
 
@@ -26,12 +25,13 @@ func (list *checklist) nats(ctx context.Context, c *Cmd) {
 		list.fail("this user may not subscribe to _INBOX.>, where confirmations arrive: %v", conn.LastError())
 		return
 	}
-	js, mode := c.JetStream(conn), reporter.Mode(c.Delivery)
-	name, err := feed.Find(ctx, js, c.NATSSubject)
+	mode := reporter.Mode(c.Delivery)
 	if mode == reporter.Reply && !c.CreateStream {
 		list.ok("a result is confirmed by a subscriber's answer")
 		return
 	}
+	js := c.JetStream(conn)
+	name, err := feed.Find(ctx, js, c.NATSSubject)
 	complaint := conn.LastError()
 	if err != nil && list.distantStream(ctx, conn, c) {
 		return
@@ -67,11 +67,11 @@ const noEventStream = "no stream covers %s, so `report` cannot list silent strea
 // distantStream reports whether results reach a stream that this server cannot be asked about. A plain
 // subscriber of results would not know the probe, so they are tried only where a stream is likely.
 func (list *checklist) distantStream(ctx context.Context, conn *nats.Conn, c *Cmd) bool {
-	ofEvents := probe(ctx, conn, c.EventsSubject, c.siteName())
+	ofEvents := probe(ctx, conn, c.EventsSubject, list.site)
 	if ofEvents == "" && reporter.Mode(c.Delivery) != reporter.JetStream {
 		return false
 	}
-	name := probe(ctx, conn, c.NATSSubject, c.siteName())
+	name := probe(ctx, conn, c.NATSSubject, list.site)
 	if name == "" {
 		return false
 	}
@@ -86,10 +86,4 @@ func (list *checklist) distantStream(ctx context.Context, conn *nats.Conn, c *Cm
 		list.warn(unseen, name, "read")
 	}
 	return true
-}
-
-// siteName stands in for a name that only the namespace knows.
-func (c *Cmd) siteName() string {
-	host, _ := os.Hostname()
-	return cmp.Or(c.Site, host)
 }

@@ -37,8 +37,8 @@ func (c *Cmd) maxAge() (time.Duration, error) {
 
 func (list *checklist) createStream(ctx context.Context, js jetstream.JetStream, c *Cmd) (name string, created bool) {
 	config := deploy.JetStream(c.NATSSubject, c.EventsSubject)
-	config.Replicas = c.Replicas
-	if config.MaxAge, _ = c.maxAge(); config.MaxAge > 0 { // Run has checked it.
+	config.Replicas, config.MaxAge = c.Replicas, list.maxAge
+	if config.MaxAge > 0 {
 		config.Duplicates = min(config.Duplicates, config.MaxAge)
 	}
 	if _, err := js.CreateStream(ctx, config); err != nil {
@@ -51,8 +51,7 @@ func (list *checklist) createStream(ctx context.Context, js jetstream.JetStream,
 
 // lengthenAge applies --max-age to a stream that exists, unless that would delete results.
 func (list *checklist) lengthenAge(ctx context.Context, js jetstream.JetStream, config *jetstream.StreamConfig, c *Cmd) {
-	age, _ := c.maxAge() // Run has checked it.
-	longer := *config
+	age, longer := list.maxAge, *config
 	switch longer.MaxAge = age; {
 	case c.MaxAge == "" || age == config.MaxAge:
 	case age != 0 && (config.MaxAge == 0 || age < config.MaxAge):
@@ -67,14 +66,14 @@ func (list *checklist) lengthenAge(ctx context.Context, js jetstream.JetStream, 
 }
 
 // resultSize is about the bytes of a result with a 20-digit id and some loss, its header included.
-func resultSize(c *Cmd) int {
+func resultSize(site string, extras []string) int {
 	const header, mean, now = 60, 12.345678901, 1_800_000_000_000
 	r := telemetry.Result{
-		ID: telemetry.Digest(nil), Site: c.siteName(), Stream: telemetry.Stream{DeviceNum: "34020000001320000001", ChannelNum: "1"},
+		ID: telemetry.Digest(nil), Site: site, Stream: telemetry.Stream{DeviceNum: "34020000001320000001", ChannelNum: "1"},
 		WindowStart: now, WindowEnd: now, CreateTime: now, ModifyTime: now, SampleCount: 60, ExpectedCount: 60,
 		LostRate: mean, LostRateMin: mean, LostRateMax: mean, LostRateP95: mean, Extras: map[string]telemetry.ExtraSummary{},
 	}
-	for _, extra := range c.Extra {
+	for _, extra := range extras {
 		name, _, _ := strings.Cut(extra, "=")
 		r.Extras[name] = telemetry.ExtraSummary{Mean: mean, Min: mean, Max: mean, Count: 60}
 	}
@@ -104,7 +103,7 @@ func (list *checklist) streamSettings(ctx context.Context, js jetstream.JetStrea
 	default:
 		list.ok("%s deletes results after %s", name, inWords(config.MaxAge))
 	}
-	if size := resultSize(c); config.MaxMsgSize > 0 && int(config.MaxMsgSize) < size {
+	if size := resultSize(list.site, c.Extra); config.MaxMsgSize > 0 && int(config.MaxMsgSize) < size {
 		list.fail("%s has max_msg_size: %d, and a result takes about %d bytes, so results would be parked", name, config.MaxMsgSize, size)
 	}
 	if config.PersistMode == jetstream.AsyncPersistMode {
