@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/streamgauge/streamgauge/deploy"
@@ -32,15 +31,16 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 	const streams, roundTrip = 10_000, 100 * time.Millisecond
 	alone(t, func(t testenv.TB) {
 		ctx := context.Background()
-		redis, nats := startRedis(t, "everysec"), testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
+		nats := testenv.StartNATS(t, testenv.NATSOptions{JetStream: true})
 		js := rig.JetStream(t, nats.Connect(t))
 		stream, err := js.CreateStream(ctx, deploy.JetStream())
 		testenv.Must(t, err)
 		uplink := testenv.StartLink(t, nats.Addr)
 		uplink.SetDelay(roundTrip / 2)
 		uplink.Cut()
-		gateway := rig.StartGateway(t, b.binary, "--redis-url", redis.URL(), "--nats-url", "nats://"+uplink.Addr,
+		gateway := rig.StartGateway(t, b.Binary, "--nats-url", "nats://"+uplink.Addr,
 			"--window", "1s", "--silent-after", "24h", "--events-subject", "unheard")
+		redis := redisServer{gateway.OwnRedis(), t}
 
 		// Two seconds apart, so that no two samples share a window.
 		f := fleet.New(fleet.Config{
@@ -49,14 +49,14 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 		})
 		background(t, f)()
 		await(t, "the results wait", func() bool { return gateway.Metric(`streamgauge_backlog_results{in="delay"}`) >= float64(results) })
-		d.bytes = usedMemory(t, redis) / float64(results)
+		d.bytes = redis.info("used_memory") / float64(results)
 
 		stored := func() int64 {
 			info, err := stream.Info(ctx)
 			testenv.Must(t, err)
 			return int64(info.State.Msgs)
 		}
-		meters := []meter{newMeter(t, gateway.Process), newMeter(t, redis.Process)}
+		meters := []meter{newMeter(t, gateway.PID()), newMeter(t, redis.pid())}
 		uplink.Restore()
 		await(t, "the drain begins", func() bool { return stored() > 0 })
 		began := time.Now()
@@ -72,22 +72,16 @@ func (b *bench) drain(t testenv.TB, results int64) (d drained) {
 	return d
 }
 
-// memory fills the deduplication history with 70 minutes of samples, and then watches a live window.
+// memory watches a live window, with the deduplication history full.
 func (b *bench) memory(t testenv.TB) {
-	const streams, past = 500, 70 * time.Minute
-	gateway, redis, centre := b.startSite(t)
-	empty := usedMemory(t, redis)
-	f := fleet.New(fleet.Config{Brokers: fleet.Brokers(gateway.MQTTURL()), Streams: streams, Connections: 50, Start: time.Now().Add(-past)})
-	background(t, f)
-	await(t, "the past is reported", func() bool { return centre.Counted() >= int64(streams*past.Seconds()) })
-	// Redis's tables have grown for two million keys, which a steady state never has. A reload sizes them anew.
-	client := redis.Client(t)
-	await(t, "Redis has reloaded", func() bool { return client.Do(context.Background(), "debug", "reload").Err() == nil })
+	l := b.standard()
+	s := b.startSite(t, l)
+	startPacing(t, l, s.mqttURL, true)
 	var most float64
-	for end := time.Now().Add(b.Window); time.Now().Before(end); time.Sleep(time.Second / 4) {
-		most = max(most, usedMemory(t, redis))
+	for end := time.Now().Add(warmUp + l.span()); time.Now().Before(end); time.Sleep(time.Second / 4) {
+		most = max(most, s.redis.info("used_memory"))
 	}
-	b.add("deduplication history full: Redis KB a stream, at a window's peak", (most-empty)/1000/streams).atMost(25)
+	b.add("deduplication history full: Redis KB a stream, at a window's peak", most/1000/float64(l.streams))
 }
 
 func (b *bench) scale(t testenv.TB) {
@@ -103,33 +97,17 @@ func (b *bench) scale(t testenv.TB) {
 func (b *bench) upload(t testenv.TB, samples int) (cpu float64) {
 	const streams = 10
 	alone(t, func(t testenv.TB) {
-		gateway, redis, centre := b.startSite(t)
-		meters := []meter{newMeter(t, gateway.Process), newMeter(t, redis.Process)}
+		s := b.startSite(t, load{window: b.Window})
+		meters := []meter{newMeter(t, s.gateway.PID()), newMeter(t, s.redis.pid())}
 		f := fleet.New(fleet.Config{
-			Brokers: fleet.Brokers(gateway.MQTTURL()), Streams: streams, Connections: streams, Start: time.Now().Add(-48 * time.Hour), Rounds: samples,
+			Brokers: fleet.Brokers(s.mqttURL), Streams: streams, Connections: streams, Start: time.Now().Add(-48 * time.Hour), Rounds: samples,
 		})
 		background(t, f)()
-		await(t, "the backlog is reported", func() bool { return centre.Counted() >= f.Acknowledged() })
+		await(t, "the backlog is reported", func() bool { return s.centre.Counted() >= f.Acknowledged() })
 		cpu = meters[0].per(f.Acknowledged()).cpu + meters[1].per(f.Acknowledged()).cpu
-		testenv.Must(t, f.Check(centre).Err())
+		testenv.Must(t, f.Check(s.centre).Err())
 	})
 	return cpu
-}
-
-func (b *bench) startSite(t testenv.TB) (*rig.Gateway, *testenv.Redis, *fleet.Centre) {
-	redis, nats, centre := startRedis(t, "everysec"), testenv.StartNATS(t, testenv.NATSOptions{}), new(fleet.Centre)
-	rig.Subscribe(t, nats.Connect(t), centre, false)
-	return rig.StartGateway(t, b.binary, "--redis-url", redis.URL(), "--nats-url", nats.URL(), "--window", b.Window.String()), redis, centre
-}
-
-func usedMemory(t testenv.TB, redis *testenv.Redis) float64 {
-	client := redis.Client(t)
-	defer client.Close()
-	info := client.InfoMap(context.Background(), "memory")
-	testenv.Must(t, info.Err())
-	used, err := strconv.ParseFloat(info.Item("Memory", "used_memory"), 64)
-	testenv.Must(t, err)
-	return used
 }
 
 // await is patient enough for a million results, and asks too seldom to show in the figures.

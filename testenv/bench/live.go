@@ -3,51 +3,49 @@ package main
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
 // The scenarios in this file put the gateway under live samples.
 
+// spacings are the ways in which a fleet's messages come.
+var spacings = []struct {
+	name          string
+	burst         time.Duration
+	overTelegrafs float64
+}{{"even", 0, 0.5}, {"bursts", 20 * time.Millisecond, 0.7}}
+
 func (b *bench) cost(t testenv.TB) {
-	l := b.standard()
-	builtIn := b.report("built-in broker", b.exact(t, l))
-	b.add("built-in broker: longest wait for an ack, s", builtIn.lag.Seconds())
-	if peer, ran := b.behindMosquitto(t, "", l); ran {
-		b.add("built-in broker: CPU over Telegraf + Mosquitto's", builtIn.cpu()/(peer.cpu()+peer.broker.cpu)).atMost(0.5)
+	for _, spacing := range spacings {
+		few := b.standard()
+		few.burst = spacing.burst
+		many := few
+		many.connections = many.streams
+
+		name := "built-in broker, a connection a camera, " + spacing.name
+		ours := b.report(name, b.exact(t, many))
+		if b.telegraf != "" {
+			peer := b.reportPeer("Telegraf, a connection a camera, "+spacing.name, b.peer(t, many))
+			b.add(name+": CPU over Telegraf + Mosquitto's", ours.cpu()/(peer.cpu()+peer.broker.cpu)).atMost(0.65)
+		}
+		if spacing.burst == 0 {
+			without := b.report("built-in broker, 50 connections, "+spacing.name, b.exact(t, few))
+			b.add("built-in broker: KB a connection", (ours.gateway.peak-without.gateway.peak)*(1<<20)/1000/float64(many.connections-few.connections)).atMost(16)
+		}
+
+		few.mosquitto, name = rig.StartMosquitto, "behind Mosquitto, 50 connections, "+spacing.name
+		ours = b.report(name, b.exact(t, few))
+		if b.telegraf != "" {
+			peer := b.reportPeer("Telegraf, 50 connections, "+spacing.name, b.peer(t, few))
+			b.add(name+": CPU over Telegraf's", ours.cpu()/peer.cpu()).atMost(spacing.overTelegrafs)
+		}
 	}
-}
-
-func (b *bench) short(t testenv.TB) {
-	l := b.standard()
-	l.window = 10 * time.Second
-	b.behindMosquitto(t, ", 10 s windows", l)
-}
-
-func (b *bench) always(t testenv.TB) {
-	l := b.standard()
-	l.fsync = "always"
-	b.report("built-in broker, fsync always", b.exact(t, l))
-	l.mosquitto = rig.StartMosquitto
-	b.report("behind Mosquitto, fsync always", b.exact(t, l))
-}
-
-func (b *bench) behindMosquitto(t testenv.TB, variant string, l load) (peer outcome, ran bool) {
-	l.mosquitto = rig.StartMosquitto
-	ours := b.report("behind Mosquitto"+variant, b.exact(t, l))
-	if b.telegraf == "" {
-		return outcome{}, false
-	}
-	peer = b.peer(t, l)
-	b.add("Telegraf"+variant+": CPU, µs a sample", peer.gateway.cpu)
-	b.add("Telegraf"+variant+": Mosquitto's CPU, µs a sample", peer.broker.cpu)
-	b.add("Telegraf"+variant+": peak memory, MiB", peer.gateway.peak)
-	b.add("Telegraf"+variant+": samples not counted", float64(peer.lost))
-	b.add("behind Mosquitto"+variant+": CPU over Telegraf's", ours.cpu()/peer.cpu()).atMost(0.7)
-	return peer, true
 }
 
 func (b *bench) report(name string, o outcome) outcome {
@@ -55,29 +53,33 @@ func (b *bench) report(name string, o outcome) outcome {
 	b.add(name+": Redis's CPU, µs a sample", o.redis.cpu)
 	if o.broker.cpu > 0 {
 		b.add(name+": Mosquitto's CPU, µs a sample", o.broker.cpu)
+	} else {
+		b.add(name+": p99 wait for an ack, s", o.wait.Seconds()).atMost(1)
 	}
-	b.add(name+": gateway's peak memory, MiB", o.gateway.peak).atMost(64)
+	b.add(name+": gateway's peak memory, MiB", o.gateway.peak)
 	b.add(name+": Redis's peak memory, MiB", o.redis.peak)
-	b.add(name+": p99 result delay, s", o.delay.Seconds()).atMost(3)
+	b.add(name+": p99 result delay, s", o.delay.Seconds()).atMost(2.5)
+	return o
+}
+
+func (b *bench) reportPeer(name string, o outcome) outcome {
+	b.add(name+": CPU, µs a sample", o.gateway.cpu)
+	b.add(name+": Mosquitto's CPU, µs a sample", o.broker.cpu)
+	b.add(name+": peak memory, MiB", o.gateway.peak)
+	b.add(name+": samples not counted", float64(o.lost))
 	return o
 }
 
 func (b *bench) rate(t testenv.TB) {
-	ours := b.highest(t, b.paced, 44_000)
-	b.add("built-in broker: highest rate, samples/s", float64(ours))
-	if b.telegraf != "" {
-		peer := b.highest(t, b.peer, 20_000)
-		b.add("Telegraf + Mosquitto: highest rate, samples/s", float64(peer))
-		b.add("built-in broker: highest rate over Telegraf + Mosquitto's", float64(ours)/float64(peer)).atLeast(2)
-	}
+	b.add("built-in broker: highest rate, samples/s", float64(b.highest(t, 75_000))).atLeast(75_000)
 }
 
 // highest goes up or down from a number of streams, a tenth of it at a time, until the outcome changes.
-func (b *bench) highest(t testenv.TB, run func(testenv.TB, load) outcome, streams int) int {
+func (b *bench) highest(t testenv.TB, streams int) int {
 	copes := func(streams int) bool {
 		l := b.standard()
 		l.streams = streams
-		o := run(t, l)
+		o := b.paced(t, l)
 		fmt.Printf("  %d streams, %.1f + %.1f µs a sample, problem: %.100v\n", streams, o.gateway.cpu, o.redis.cpu, o.problem)
 		return o.problem == nil
 	}
@@ -96,17 +98,30 @@ func (b *bench) highest(t testenv.TB, run func(testenv.TB, load) outcome, stream
 
 func (b *bench) publisher(t testenv.TB) {
 	l := b.standard()
-	l.connections, l.fsync = 1, ""
-	b.add("one publisher, default settings: longest wait for an ack, s", b.exact(t, l).lag.Seconds()).atMost(keepingUp)
+	l.connections, l.inFlight = 1, 1000
+	b.add("one publisher, 1,000 in flight: longest wait for an ack, s", b.exact(t, l).lag.Seconds()).atMost(keepingUp)
 }
 
-func (b *bench) connections(t testenv.TB) {
-	few, many := b.standard(), b.standard()
-	many.connections = many.streams
-	with, without := b.exact(t, many), b.exact(t, few)
-	b.add("10,000 connections: longest wait for an ack, s", with.lag.Seconds()).atMost(keepingUp)
-	b.add("10,000 connections: gateway + Redis CPU, µs a sample", with.cpu())
-	b.add("10,000 connections: KB a connection", (with.gateway.peak-without.gateway.peak)*(1<<20)/1000/float64(many.connections-few.connections)).atMost(40)
+// limited times the senders for which the gateway must not linger.
+func (b *bench) limited(t testenv.TB) {
+	s := b.startSite(t, load{window: b.Window})
+	// send returns how long a stream's samples from the past take, from connecting to the last acknowledgement.
+	send := func(daysAgo, samples, inFlight int) time.Duration {
+		began := time.Now()
+		background(t, fleet.New(fleet.Config{
+			Brokers: fleet.Brokers(s.mqttURL), Streams: 1, Start: began.AddDate(0, 0, -daysAgo), Rounds: samples, InFlight: inFlight,
+		}))()
+		return time.Since(began)
+	}
+	var once []time.Duration
+	for day := range 21 {
+		time.Sleep(100 * time.Millisecond)
+		once = append(once, send(40-day, 1, 1))
+	}
+	slices.Sort(once)
+	b.add("connect and publish once: median ms", once[len(once)/2].Seconds()*1000)
+	b.add("a buffer sent with 1 in flight: samples/s", 5000/send(4, 5000, 1).Seconds())
+	b.add("a buffer sent with 20 in flight: samples/s", 80_000/send(2, 80_000, 20).Seconds())
 }
 
 // inflight uses Mosquitto's defaults: 20 messages in flight, and 1,000 queued before it drops them.

@@ -16,17 +16,20 @@ import (
 )
 
 type options struct {
-	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,always,short,rate,publisher,connections,inflight,outage,memory,scale,waiting,weekend,wire,month,thin" help:"What to measure: ${enum}."`
+	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,wear,rate,publisher,limited,inflight,outage,memory,scale,waiting,weekend,wire,month,thin" help:"What to measure: ${enum}."`
 	Runs      int           `default:"3" help:"How many runs to take the median of."`
 	Window    time.Duration `default:"60s" help:"The window, where a scenario does not set its own."`
+	Windows   int           `default:"1" help:"How many windows a measurement of live samples covers."`
+	Binary    string        `type:"existingfile" help:"A gateway to measure in place of this checkout's."`
 }
 
 // bench is what the scenarios share.
 type bench struct {
 	options
-	binary string
 	// telegraf is empty if there is none.
 	telegraf string
+	// history is made once, by the first scenario that needs it.
+	history []historyKey
 	table
 }
 
@@ -36,8 +39,8 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"cost", (*bench).cost}, {"always", (*bench).always}, {"short", (*bench).short}, {"rate", (*bench).rate},
-	{"publisher", (*bench).publisher}, {"connections", (*bench).connections}, {"inflight", (*bench).inflight},
+	{"cost", (*bench).cost}, {"wear", (*bench).wear}, {"rate", (*bench).rate},
+	{"publisher", (*bench).publisher}, {"limited", (*bench).limited}, {"inflight", (*bench).inflight},
 	{"outage", (*bench).outage}, {"memory", (*bench).memory}, {"scale", (*bench).scale},
 	{"waiting", (*bench).waiting}, {"weekend", (*bench).weekend}, {"wire", (*bench).wire}, {"month", (*bench).month}, {"thin", (*bench).thin},
 }
@@ -50,7 +53,9 @@ func main() {
 		fmt.Println("There is no telegraf on PATH, so there will be no ratios.")
 	}
 	err = testenv.Run(func(t testenv.TB) {
-		b.binary = rig.Build(t)
+		if b.Binary == "" {
+			b.Binary = rig.Build(t)
+		}
 		for _, s := range scenarios {
 			for run := 1; run <= b.Runs && (slices.Contains(b.Scenarios, s.name) || slices.Contains(b.Scenarios, "all")); run++ {
 				fmt.Printf("%s, run %d of %d\n", s.name, run, b.Runs)

@@ -52,9 +52,9 @@ func (b *bench) waiting(t testenv.TB) {
 func (b *bench) weekend(t testenv.TB) {
 	const streams, minutes = 2000, 72 * 60
 	s := b.startMeteredSite(t, compressedLazy)
-	gateway := newMeter(t, s.Process)
+	gateway := newMeter(t, s.PID())
 	s.replay(streams, minutes)
-	b.add("72 hours of 2,000 streams: Redis, MiB", usedMemory(t, s.redis)/(1<<20)).atMost(512)
+	b.add("72 hours of 2,000 streams: Redis, MiB", redisServer{s.rdb, t}.info("used_memory")/(1<<20)).atMost(512)
 	s.uplink.Restore()
 	await(t, "the drain begins", func() bool { return s.stored() > 0 })
 	began := time.Now()

@@ -58,7 +58,7 @@ func (b *bench) startMeteredSite(t testenv.TB, r route, args ...string) *metered
 	testenv.Must(t, err)
 	s.rdb, s.uplink = s.redis.Client(t), testenv.StartLink(t, map[string]string{"wss": hub.WebSocketAddr, "tls": hub.Addr}[r.scheme])
 	s.uplink.Cut()
-	s.Gateway = rig.StartGateway(t, b.binary, append(args,
+	s.Gateway = rig.StartGateway(t, b.Binary, append(args,
 		"--redis-url", s.redis.URL(), "--nats-url", r.scheme+"://"+rig.GatewayLogin+"@"+s.uplink.Addr, "--nats-tls-ca", ca.File)...)
 	return s
 }

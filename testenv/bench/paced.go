@@ -9,7 +9,6 @@ import (
 
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
-	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
 const (
@@ -26,25 +25,28 @@ const (
 type load struct {
 	streams, connections int
 	window               time.Duration
-	// fsync is Redis's appendfsync. If it is empty, the gateway runs its own Redis.
-	fsync string
+	// windows is how many the measurement covers, so that it closes as many samples as it stores.
+	windows int
+	// burst is the time between bursts of messages, or 0 if they are evenly spaced.
+	burst time.Duration
+	// inFlight limits each connection's unacknowledged messages. By default it is five seconds' worth.
+	inFlight int
 	// mosquitto is nil for the built-in broker.
 	mosquitto func(testenv.TB) *testenv.Mosquitto
 }
 
 func (b *bench) standard() load {
-	return load{streams: 10_000, connections: 50, window: b.Window, fsync: "everysec"}
+	return load{streams: 10_000, connections: 50, window: b.Window, windows: b.Windows}
 }
 
-// span is how long the measurement lasts: whole windows, so that it closes as many samples as it stores.
-func (l load) span() time.Duration { return max(l.window, (30 * time.Second).Truncate(l.window)) }
+func (l load) span() time.Duration { return time.Duration(l.windows) * l.window }
 
 // outcome has each process's CPU a sample.
 type outcome struct {
 	gateway, redis, broker usage
-	// lag is the longest wait for an acknowledgement, and delay the p99 of results after window end + grace.
-	lag, delay time.Duration
-	lost       int64
+	// lag is the longest wait for an acknowledgement, and wait its p99. delay is the p99 of results after window end + grace.
+	lag, wait, delay time.Duration
+	lost             int64
 	// problem is nil if the system kept up, and every window was whole and exact.
 	problem error
 }
@@ -60,49 +62,30 @@ func (b *bench) exact(t testenv.TB, l load) outcome {
 
 func (b *bench) paced(t testenv.TB, l load) (o outcome) {
 	alone(t, func(t testenv.TB) {
-		var centre fleet.Centre
-		nats := testenv.StartNATS(t, testenv.NATSOptions{})
-		rig.Subscribe(t, nats.Connect(t), &centre, false)
-		args := []string{"--nats-url", nats.URL(), "--window", l.window.String()}
-		var redis, broker *testenv.Process
-		if l.fsync != "" {
-			server := startRedis(t, l.fsync)
-			redis, args = server.Process, append(args, "--redis-url", server.URL())
-		}
-		var url string
-		if l.mosquitto != nil {
-			server := l.mosquitto(t)
-			broker, url, args = server.Process, server.URL(), append(args, "--mqtt-url", server.URL())
-		}
-		gateway := rig.StartGateway(t, b.binary, args...)
-
-		p := startPacing(t, l, cmp.Or(url, gateway.MQTTURL()), true)
-		if o = p.measure(gateway.Process, redis, broker); o.problem != nil {
+		s := b.startSite(t, l)
+		p := startPacing(t, l, s.mqttURL, true)
+		if o = p.measure(s.gateway.PID(), s.redis.pid(), s.brokerPID, s.redis.beginRewrite); o.problem != nil {
 			return
 		}
 		// The load goes on until the measured windows have closed, which must take less than a window.
 		boundary, end := p.start.Add(l.span()-p.behind).UnixMilli(), time.Now().Add(l.window)
-		closed := func() bool { return len(centre.Results()) >= l.streams*int(l.span()/l.window) || time.Now().After(end) }
+		closed := func() bool { return len(s.centre.Results()) >= l.streams*l.windows || time.Now().After(end) }
 		if p.watch(&o, closed); o.problem != nil {
 			return
 		}
 		p.finish()
-		verdict := p.CheckBefore(&centre, boundary)
+		verdict := p.CheckBefore(s.centre, boundary)
 		if o.lost, o.problem = verdict.Lost, verdict.Err(); verdict.Split > 0 {
 			o.problem = fmt.Errorf("%d windows were split", verdict.Split)
 		}
 		delays := []time.Duration{0}
-		for _, r := range centre.Results() {
+		for _, r := range s.centre.Results() {
 			delays = append(delays, r.Received.Sub(time.UnixMilli(r.WindowEnd).Add(p.behind+grace)))
 		}
 		slices.Sort(delays)
 		o.delay = delays[len(delays)*99/100]
 	})
 	return o
-}
-
-func startRedis(t testenv.TB, fsync string) *testenv.Redis {
-	return rig.StartRedis(t, "--appendfsync", fsync, "--maxmemory", "0", "--enable-debug-command", "local")
 }
 
 // pacing is a fleet at work.
@@ -123,6 +106,7 @@ func startPacing(t testenv.TB, l load, broker string, align bool) *pacing {
 	}
 	p.Fleet = fleet.New(fleet.Config{
 		Brokers: fleet.Brokers(broker), Streams: l.streams, Connections: l.connections, Start: p.start, Behind: p.behind,
+		Burst: l.burst, InFlight: cmp.Or(l.inFlight, 5*l.streams/l.connections),
 	})
 	wait := background(t, p.Fleet)
 	p.finish = func() { p.Finish(); wait() }
@@ -137,12 +121,17 @@ func background(t testenv.TB, f *fleet.Fleet) (wait func()) {
 	return func() { testenv.Must(t, outcome()) }
 }
 
-func (p *pacing) measure(gateway, redis, broker *testenv.Process) (o outcome) {
+// measure takes the ids of the processes, and something to do a third of the way through.
+func (p *pacing) measure(gateway, redis, broker int, meanwhile func()) (o outcome) {
 	time.Sleep(time.Until(p.start.Add(warmUp)))
 	p.Lag()
+	p.WaitP99()
 	before, meters := p.Acknowledged(), []meter{newMeter(p.t, gateway), newMeter(p.t, redis), newMeter(p.t, broker)}
-	end := time.Now().Add(p.span())
-	p.watch(&o, func() bool { return time.Now().After(end) })
+	began := time.Now()
+	p.watch(&o, func() bool { return time.Since(began) > p.span()/3 })
+	meanwhile()
+	p.watch(&o, func() bool { return time.Since(began) > p.span() })
+	o.wait = p.WaitP99()
 	samples := p.Acknowledged() - before
 	o.gateway, o.redis, o.broker = meters[0].per(samples), meters[1].per(samples), meters[2].per(samples)
 	return o

@@ -42,7 +42,7 @@ func (b *bench) peer(t testenv.TB, l load) (o outcome) {
 		time.Sleep(time.Second) // It does not say when it has subscribed.
 
 		p := startPacing(t, l, broker.URL(), false)
-		if o = p.measure(telegraf, nil, broker.Process); o.problem != nil {
+		if o = p.measure(telegraf.PID(), 0, broker.PID(), func() {}); o.problem != nil {
 			return
 		}
 		p.finish()

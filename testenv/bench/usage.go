@@ -18,24 +18,24 @@ type usage struct {
 
 // meter measures a process from the moment that it was made.
 type meter struct {
-	t       testenv.TB
-	process *testenv.Process
-	before  usage
+	t      testenv.TB
+	pid    int
+	before usage
 }
 
-// newMeter takes a nil process as one that costs nothing.
-func newMeter(t testenv.TB, process *testenv.Process) meter {
-	m := meter{t: t, process: process}
+// newMeter takes a pid of 0 as a process that costs nothing.
+func newMeter(t testenv.TB, pid int) meter {
+	m := meter{t: t, pid: pid}
 	m.before = m.per(1)
 	return m
 }
 
 // per returns the usage so far, with the CPU divided among some items.
 func (m meter) per(items int64) usage {
-	if m.process == nil {
+	if m.pid == 0 {
 		return usage{}
 	}
-	proc, err := procfs.NewProc(m.process.PID())
+	proc, err := procfs.NewProc(m.pid)
 	testenv.Must(m.t, err)
 	stat, err := proc.Stat()
 	testenv.Must(m.t, err)

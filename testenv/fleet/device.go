@@ -153,8 +153,10 @@ func (d *device) readAcks(conn net.Conn, inFlight <-chan int64) error {
 			return fmt.Errorf("expected the acknowledgement of message %d, got %v", packetID(position), packet)
 		}
 		d.next.Store(position + 1)
-		if lag := int64(time.Since(d.due(d.sampleAt(position)))); lag > d.lag.Load() {
-			d.lag.Store(lag)
+		lag := time.Since(d.due(d.sampleAt(position)))
+		d.waits[min(max(lag, 0)/waitStep, time.Duration(len(d.waits)-1))].Add(1)
+		if int64(lag) > d.lag.Load() {
+			d.lag.Store(int64(lag))
 		}
 	}
 	return nil

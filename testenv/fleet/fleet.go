@@ -12,6 +12,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -32,6 +33,8 @@ type Config struct {
 	Streams, Connections int
 	// Interval is the time between a stream's samples. The default is one second.
 	Interval time.Duration
+	// Burst, if set, makes the streams take their samples together, this often, and not evenly spread.
+	Burst time.Duration
 	// Start is the time of the first round of samples. The default is now. Rounds that are in the
 	// past are sent as fast as the broker takes them.
 	Start time.Time
@@ -57,7 +60,11 @@ type Fleet struct {
 	cfg     Config
 	rounds  atomic.Int64
 	devices []*device
+	// waits counts acknowledgements by how long they took, in steps of waitStep. The last takes all longer ones.
+	waits [1000]atomic.Int64
 }
+
+const waitStep = 10 * time.Millisecond
 
 // New returns a fleet that has sent nothing.
 func New(cfg Config) *Fleet {
@@ -132,6 +139,17 @@ func (f *Fleet) Lag() (worst time.Duration) {
 	return worst
 }
 
+// WaitP99 returns the time, rounded up, within which 99 % of samples were acknowledged since the last call.
+func (f *Fleet) WaitP99() time.Duration {
+	upTo, total := make([]int64, len(f.waits)), int64(0)
+	for i := range f.waits {
+		total += f.waits[i].Swap(0)
+		upTo[i] = total
+	}
+	step, _ := slices.BinarySearch(upTo, total-total/100)
+	return time.Duration(step+1) * waitStep
+}
+
 // devicePrefix is a GB/T 28181 camera id without its serial number.
 const devicePrefix = "3402000000132"
 
@@ -141,9 +159,10 @@ func DeviceNum(stream int) string { return fmt.Sprintf("%s%07d", devicePrefix, s
 // UnitID is shared by a hundred streams.
 func UnitID(stream int) string { return "u" + strconv.Itoa(stream/100+1) }
 
-// due is when a stream takes a sample. The streams are spread evenly over the interval.
+// due is when a stream takes a sample. The streams are spread over the interval.
 func (f *Fleet) due(stream int, round int64) time.Time {
-	return f.cfg.Start.Add(time.Duration(round)*f.cfg.Interval + f.cfg.Interval*time.Duration(stream)/time.Duration(f.cfg.Streams))
+	phase := f.cfg.Interval * time.Duration(stream) / time.Duration(f.cfg.Streams)
+	return f.cfg.Start.Add(time.Duration(round)*f.cfg.Interval + phase.Truncate(f.cfg.Burst))
 }
 
 // timestamp is in epoch ms. Like a real device's, it wanders: by up to 2 % of the interval.

@@ -4,10 +4,13 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/streamgauge/streamgauge/testenv"
 )
@@ -57,6 +60,13 @@ func StartGateway(t testenv.TB, binary string, args ...string) *Gateway {
 	g := NewGateway(t, binary, args...)
 	g.Start()
 	return g
+}
+
+// OwnRedis returns a client of the server in the gateway's data folder.
+func (g *Gateway) OwnRedis() *redis.Client {
+	client := redis.NewClient(&redis.Options{Network: "unix", Addr: filepath.Join(g.DataDir, "redis", "redis.sock")})
+	g.t.Cleanup(func() { client.Close() })
+	return client
 }
 
 // MQTTURL is the address of the built-in broker.
