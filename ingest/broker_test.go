@@ -80,7 +80,7 @@ func TestCommitTooLargeForTheRoomLeftIsStoredInParts(t *testing.T) {
 
 func TestPipeliningPublisherIsAcknowledgedInOrder(t *testing.T) {
 	t.Parallel()
-	const n = 5000 // well above mochi's default Receive Maximum, and the client's own of 1
+	const n = 12_000 // well above mochi's default Receive Maximum, and the client's own of 1
 	for qos, ack := range map[byte]byte{1: packets.Puback, 2: packets.Pubrec} {
 		s := newStore(t)
 		g := startBroker(t, s, broker.Config{})
@@ -89,7 +89,7 @@ func TestPipeliningPublisherIsAcknowledgedInOrder(t *testing.T) {
 		d.expectAll(ack, n)
 		g.awaitStored(n)
 		commits, _ := s.added()
-		require.LessOrEqual(t, slices.Max(commits), 2000)
+		require.LessOrEqual(t, slices.Max(commits), 5000)
 	}
 }
 
@@ -98,12 +98,12 @@ func TestOnlyASingleMessageExceedsTheCommitSize(t *testing.T) {
 	s := newStore(t)
 	g := startBroker(t, s, broker.Config{})
 	d := connect(t, g.addr, login{id: "nvr"})
-	sizes := []int{1200, 1200, 2500, 1}
+	sizes := []int{3000, 3000, 6500, 1}
 	d.pipeline(len(sizes), 1, func(i int) (string, string) { return "quality/cam1/1", strings.Repeat(undated+"\n", sizes[i]) })
 	d.expectAll(packets.Puback, len(sizes))
 	commits, _ := s.added()
 	require.Equal(t, sizes, commits)
-	g.awaitStored(4901)
+	g.awaitStored(12_501)
 }
 
 func TestQoS2RedeliveryCountsOnce(t *testing.T) {

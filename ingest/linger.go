@@ -1,10 +1,8 @@
 package ingest
 
 import (
-	"slices"
+	"sync/atomic"
 	"time"
-
-	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // ReadTick is the beat on which paced connections are read.
@@ -16,84 +14,102 @@ func UntilTick(from time.Time) time.Duration {
 }
 
 const (
-	// A batch gathers for two ticks, since a commit costs about 100 µs of CPU whatever its size.
-	// That is short of the 40 ms after which TCP's delayed ACK would make a stalled sender seem busy.
-	lingerTime = 2 * ReadTick
-	// readTime is how long after a tick the connections have surely been read.
-	readTime = 2 * time.Millisecond
-	// After a stall, the pause before the next try doubles between these bounds. At the longest,
-	// trying costs senders that wait for their acknowledgements 2 % of their time.
-	minLingerPause = 2 * lingerTime
-	maxLingerPause = 50 * lingerTime
-	// stalledAfter is how many batches in a row show that one sender among others is waiting.
-	stalledAfter = 5
+	// lingerTime is how long a group commit gathers. Each costs a sync, which writes about 20 KB however
+	// little has changed. It stays well short of the second after which some devices send again.
+	lingerTime = 600 * time.Millisecond
+	// stallMargin, on top of twice its usual pause, is the silence in which a sender may be waiting for us.
+	stallMargin = 20 * time.Millisecond
+	// newFor is how long a new sender is hurried, in case it has connected to publish once.
+	newFor = 500 * time.Millisecond
+	// A sender that waits is hurried for longer each time, until finding that out costs it 2 % of its time.
+	longestHurry = 50
+	// maxDoubts is how many changes of pace in a row are not put down to jitter.
+	maxDoubts = 3
 )
 
-// linger lets a batch grow while that holds nobody up. Senders with a small in-flight window, such
-// as Mosquitto's default of 20, fall silent until they are acknowledged, and lingering would cap them
-// at a window a batch. So a wait whose second half brings nothing turns lingering off for a while.
-type linger struct {
-	// quickAcks are those of the sources. Without one, Mosquitto would seem to have stalled whatever its window.
-	quickAcks []func()
+// pace tells whether lingering slows a sender down. That goes for one with a small in-flight window,
+// such as Mosquitto's default of 20, and for one that sleeps after each acknowledgement.
+//
+// The test is whether its pauses are the same after a slow acknowledgement as after a prompt one.
+// If not, it is hurried: committed without lingering, until the next test. The queue's lock guards it.
+type pace struct {
+	// last is its latest arrival, and acked when it was last left with nothing unacknowledged.
+	last, acked time.Time
+	// unacked messages have come since began, at most longest apart. most is its record.
+	unacked, most int
+	began         time.Time
+	longest       time.Duration
+	// pause is the longest that it stays silent of its own accord.
+	pause time.Duration
 
-	pause   time.Duration
-	nextTry time.Time
-	batch   uint64 // counts the waits that ran their time
+	// While hurried, it is committed when it has limit messages unacknowledged. lastBatch is how many it had last.
+	hurriedUntil     time.Time
+	hurriedFor       time.Duration
+	limit, lastBatch int
+	doubts           int
+
+	// watched is set while it is on the queue's list of senders that may end the linger.
+	watched bool
+	// These are read by its connection.
+	hurried, streaming atomic.Bool
 }
 
-// senderStats is what linger knows of a sender: it has sent only in the first half of streak batches, up to batch.
-type senderStats struct{ batch, streak uint64 }
-
-// gather takes the messages in q once they should be committed, as queue.take does.
-func (l *linger) gather(q *queue, previous []Message) []Message {
-	if time.Now().Before(l.nextTry) {
-		return q.take(previous)
+// arrive notes a message that needs an acknowledgement.
+func (p *pace) arrive(now time.Time) {
+	switch gap := now.Sub(p.last); {
+	case p.last.IsZero():
+		p.hurriedUntil, p.limit, p.began = now.Add(newFor), 1, now
+	case p.unacked > 0:
+		p.longest, p.pause = max(p.longest, gap), max(p.pause, gap)
+	default:
+		p.judge(now, p.acked.Sub(p.last), now.Sub(p.acked))
+		p.began, p.longest = now, 0
 	}
-	halfway, filled := l.wait(q)
-	messages := q.take(previous)
-	stalled := !filled && l.stalled(messages[:halfway], messages[halfway:])
-	if q.paced.Store(!stalled); stalled {
-		l.pause = min(max(2*l.pause, minLingerPause), maxLingerPause)
-		l.nextTry = time.Now().Add(l.pause)
-	} else {
-		l.pause /= 2
+	// It has never had so many in flight, so this may be its window, whatever its pauses used to be.
+	if p.unacked++; p.unacked > p.most {
+		p.most, p.pause = p.unacked, p.longest
 	}
-	return messages
+	p.last = now
+	p.hurried.Store(now.Before(p.hurriedUntil))
 }
 
-// wait returns how many messages had come at half time, or that a whole commit's worth has come.
-func (l *linger) wait(q *queue) (halfway int, filled bool) {
-	if q.paced.Load() {
-		filled = wake.Sleep(q.filled, UntilTick(time.Now().Add(-readTime)))
-		halfway = q.len()
-		return halfway, filled || wake.Sleep(q.filled, UntilTick(time.Now().Add(-readTime)))
-	}
-	// The first quick ack brings in the rest of a small window, so that the second can bring only news.
-	filled = wake.Sleep(q.filled, lingerTime/6) || l.quickAckAndWait(q, lingerTime/6)
-	halfway = q.len()
-	return halfway, filled || l.quickAckAndWait(q, lingerTime/3)
-}
-
-func (l *linger) stalled(early, late []Message) bool {
-	l.batch++
-	for i := range early {
-		switch r := &early[i].From.stats; r.batch {
-		case l.batch - 1:
-			*r = senderStats{l.batch, r.streak + 1}
-		case l.batch:
-		default:
-			*r = senderStats{l.batch, 1}
+// judge is given how long the last message waited for its acknowledgement, and how long after that the next has come.
+func (p *pace) judge(now time.Time, wait, rest time.Duration) {
+	switch gap := wait + rest; {
+	case p.hurried.Load() || wait < rest/16:
+		p.pause = max(p.longest, gap)
+	case gap <= p.longest*3/2:
+		p.pause, p.doubts, p.hurriedFor = p.longest, 0, 0
+	case (gap - p.pause).Abs() < max(wait/4, p.pause/8):
+		p.doubts, p.hurriedFor = 0, 0
+	default:
+		// A message that follows at once had been waiting.
+		if p.doubts++; p.doubts >= maxDoubts || rest < wait/4 {
+			p.hurriedFor = min(max(4*p.hurriedFor, wait), longestHurry*wait)
+			p.hurriedUntil, p.limit = now.Add(p.hurriedFor), p.lastBatch-p.lastBatch/4
 		}
 	}
-	for i := range late {
-		late[i].From.stats.streak = 0
-	}
-	return len(late) == 0 || slices.ContainsFunc(early, func(m Message) bool { return m.From.stats.streak >= stalledAfter })
 }
 
-func (l *linger) quickAckAndWait(q *queue, d time.Duration) (filled bool) {
-	for _, quickAck := range l.quickAcks {
-		quickAck()
+// acknowledge notes that n of its messages are about to be acknowledged.
+func (p *pace) acknowledge(now time.Time, n int) {
+	span := p.last.Sub(p.began)
+	p.streaming.Store(span >= 2*ReadTick && time.Duration(n)*ReadTick >= span)
+	if p.lastBatch, p.unacked, p.acked = p.unacked, p.unacked-n, now; p.unacked > 0 && span > p.pause {
+		p.pause, p.longest, p.began = p.longest, 0, now
 	}
-	return wake.Sleep(q.filled, d)
 }
+
+// due is when its messages should be committed, unless it sends another first.
+func (p *pace) due() time.Time {
+	if p.hurried.Load() && p.unacked >= p.limit {
+		return p.last
+	}
+	return p.last.Add(stallMargin + 2*p.pause)
+}
+
+// Hurried reports whether the sender seems to wait for its acknowledgements.
+func (s *Sender) Hurried() bool { return s.pace.hurried.Load() }
+
+// Streaming reports whether the sender's messages keep coming, so that none loses time by being read at the next tick.
+func (s *Sender) Streaming() bool { return s.pace.streaming.Load() }

@@ -28,6 +28,8 @@ type Store interface {
 	Add(ctx context.Context, samples []telemetry.Sample) ([]window.Outcome, error)
 	// SetIntake is told whether every source is up.
 	SetIntake(up bool)
+	// Pending is told when the oldest message arrived that is yet to be added, in epoch ms, or 0 if there is none.
+	Pending(since int64)
 	// GiveWay is told that intake is behind, and should come first for that long.
 	GiveWay(time.Duration)
 }
@@ -50,11 +52,6 @@ type Pipeline struct {
 // New returns a pipeline that has not started its sources.
 func New(store Store, decoder *decode.Decoder, log zerolog.Logger, sources ...Source) *Pipeline {
 	w := &writer{store: store, decoder: decoder, queue: newQueue(), rejects: newRejectLog(log), log: log}
-	for _, source := range sources {
-		if s, ok := source.(QuickAcker); ok {
-			w.linger.quickAcks = append(w.linger.quickAcks, s.QuickAck)
-		}
-	}
 	return &Pipeline{sources: sources, writer: w}
 }
 

@@ -3,8 +3,8 @@ package ingest
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// queueBytes bounds the messages that are taken but not yet committed: about 7,000 small ones.
-	queueBytes = MaxSize + MaxSize/4
+	// queueBytes bounds the messages that are taken but not yet committed: about 10,000 small ones.
+	queueBytes = MaxSize + batchBytes
 	// messageOverhead is charged for each message on top of its bytes.
 	messageOverhead = 256
 	// batchBytes is what a commit's worth of one-sample messages weighs. No linger outlasts it.
@@ -29,27 +29,25 @@ func (m *Message) weight() int64 { return int64(m.Size + messageOverhead) }
 // queue carries messages from many connections to the one writer, in order of arrival.
 type queue struct {
 	room *semaphore.Weighted
-	// The writer is woken by a batch's first message and by the one that fills it, not by each.
-	started, filled wake.Signal
-	paced           atomic.Bool
+	// woken fires for a batch's first message, and when the batch is due before wakeAt.
+	woken wake.Signal
 
 	mu      sync.Mutex
 	waiting []Message
 	weight  int64
 	closed  bool
+	// began is when the first of waiting came. watched are the senders that may need them committed early.
+	began, wakeAt time.Time
+	watched       []*pace
 }
 
-func newQueue() *queue {
-	return &queue{room: semaphore.NewWeighted(queueBytes), started: wake.New(), filled: wake.New()}
-}
-
-// Paced is set while batches linger. Then a message that is read at the next tick loses no time.
-func (q *queue) Paced() *atomic.Bool { return &q.paced }
+func newQueue() *queue { return &queue{room: semaphore.NewWeighted(queueBytes), woken: wake.New()} }
 
 // Put adds a message. While the queue is full it waits its turn, until ctx ends or, if patience is
 // not zero, for that long.
 func (q *queue) Put(ctx context.Context, m *Message, patience time.Duration) error {
-	m.arrived = time.Now().UnixMilli()
+	now := time.Now()
+	m.arrived = now.UnixMilli()
 	if !q.room.TryAcquire(m.weight()) {
 		if patience > 0 {
 			var cancel context.CancelFunc
@@ -59,6 +57,7 @@ func (q *queue) Put(ctx context.Context, m *Message, patience time.Duration) err
 		if err := q.room.Acquire(ctx, m.weight()); err != nil {
 			return err
 		}
+		now = time.Now()
 	}
 
 	q.mu.Lock()
@@ -70,45 +69,70 @@ func (q *queue) Put(ctx context.Context, m *Message, patience time.Duration) err
 	q.waiting = append(q.waiting, *m)
 	q.weight += m.weight()
 	if len(q.waiting) == 1 {
-		q.started.Notify()
+		q.began, q.wakeAt = now, now
+		q.woken.Notify()
 	}
-	if q.weight >= batchBytes {
-		q.filled.Notify()
+	early := q.weight >= batchBytes
+	if p := &m.From.pace; m.Ack != 0 {
+		p.arrive(now)
+		due := p.due()
+		if !p.watched && due.Before(q.began.Add(lingerTime)) {
+			p.watched, q.watched = true, append(q.watched, p)
+		}
+		early = early || due.Before(q.wakeAt)
+	}
+	if early {
+		q.woken.Notify()
 	}
 	return nil
 }
 
-// wait blocks until there are messages, and reports false once the queue is closed and empty.
-func (q *queue) wait() bool {
-	for {
-		q.mu.Lock()
-		n, closed := len(q.waiting), q.closed
-		q.mu.Unlock()
-		if n > 0 || closed {
-			return n > 0
+// oldest returns when the first waiting message arrived, or 0, and whether the queue is open.
+func (q *queue) oldest() (arrived int64, open bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) > 0 {
+		arrived = q.waiting[0].arrived
+	}
+	return arrived, !q.closed
+}
+
+// gather lingers until the waiting messages should be committed, and returns them. It reuses the slice
+// that it returned before. They hold their room until they are released.
+func (q *queue) gather(previous []Message) []Message {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !q.closed && q.weight < batchBytes {
+		q.wakeAt = q.began.Add(lingerTime)
+		for _, p := range q.watched {
+			if due := p.due(); due.Before(q.wakeAt) {
+				q.wakeAt = due
+			}
 		}
-		<-q.started
+		left := time.Until(q.wakeAt)
+		if left <= 0 {
+			break
+		}
+		q.mu.Unlock()
+		wake.Sleep(q.woken, left)
+		q.mu.Lock()
 	}
-}
-
-func (q *queue) len() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.waiting)
-}
-
-// take returns all waiting messages and reuses the slice that it returned before. They hold their
-// room until they are released.
-func (q *queue) take(previous []Message) []Message {
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	for _, p := range q.watched {
+		p.watched = false
+	}
 	taken := q.waiting
-	q.waiting, q.weight = previous[:0], 0
-	select {
-	case <-q.filled:
-	default:
-	}
+	q.waiting, q.weight, q.watched = previous[:0], 0, slices.Delete(q.watched, 0, len(q.watched))
 	return taken
+}
+
+// acknowledging notes that the senders are about to get what has been committed of theirs.
+func (q *queue) acknowledging(senders []*Sender) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := time.Now()
+	for _, s := range senders {
+		s.pace.acknowledge(now, len(s.committed))
+	}
 }
 
 // release forgets committed messages and makes their room available.
@@ -126,6 +150,5 @@ func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
-	q.started.Notify()
-	q.filled.Notify()
+	q.woken.Notify()
 }

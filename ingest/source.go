@@ -16,9 +16,6 @@ type Source interface {
 	State() State
 }
 
-// QuickAcker is a Source whose senders hold small messages back, by Nagle's algorithm. QuickAck makes them send those now.
-type QuickAcker interface{ QuickAck() }
-
 // State is how a source is doing.
 type State struct {
 	// Up is true while samples can come in.
@@ -52,12 +49,12 @@ type Sender struct {
 	Name string
 	// Device limits which deviceNums it may publish for. Nil means any.
 	Device *credentials.Device
-	// Acknowledge is called after each commit, with the sender's part of it in order. The writer waits for it.
+	// Acknowledge is called after each commit, with the sender's part of it in order. The writer waits for it,
+	// and then reuses the slice.
 	Acknowledge func([]Ack)
 
-	// These are the writer's.
-	committed []Ack
-	stats     senderStats
+	committed []Ack // the writer's
+	pace      pace
 }
 
 // MaxSize is the most that a Message's Size may be. It leaves room for a message that is too large to

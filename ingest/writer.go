@@ -19,11 +19,11 @@ import (
 
 // commitSamples bounds a commit, and so the time that it blocks Redis. Only a single message
 // that holds more exceeds it.
-const commitSamples = 1000
+const commitSamples = 5000
 
-// slowCommit is how long after its arrival a sample is stored only if intake is falling behind.
-// It must be less than the time to get through a full queue: longer waits happen in the sources,
-// before a message has an arrival.
+// slowCommit is how long after its arrival, not counting the linger, a sample is stored only if intake
+// is falling behind. It must be less than the time to get through a full queue: longer waits happen
+// in the sources, before a message has an arrival.
 const slowCommit = 120 * time.Millisecond
 
 // writer decodes queued messages, commits their samples and then acknowledges them.
@@ -33,8 +33,8 @@ type writer struct {
 	queue   *queue
 	rejects *rejectLog
 	log     zerolog.Logger
-	linger  linger
 
+	lingered time.Duration      // for the messages in hand
 	samples  []telemetry.Sample // of the commit in hand
 	outcomes []window.Outcome   // of those samples
 	senders  []*Sender          // those with acknowledgements to write
@@ -46,12 +46,25 @@ type writer struct {
 // run works until the queue is closed and empty, or ctx ends while a commit is failing.
 func (w *writer) run(ctx context.Context) {
 	var messages []Message
-	for w.queue.wait() {
-		messages = w.linger.gather(w.queue, messages)
+	for w.await() {
+		began := time.Now()
+		messages = w.queue.gather(messages)
+		w.lingered = time.Since(began)
 		if err := w.write(ctx, messages); err != nil {
 			w.log.Warn().Msg("stopping with messages that Redis has not taken; they stay unacknowledged")
 			return
 		}
+	}
+}
+
+// await blocks until there are messages, and reports false once the queue is closed and empty.
+func (w *writer) await() bool {
+	for {
+		arrived, open := w.queue.oldest()
+		if w.store.Pending(arrived); arrived != 0 || !open {
+			return arrived != 0
+		}
+		<-w.queue.woken
 	}
 }
 
@@ -69,7 +82,7 @@ func (w *writer) write(ctx context.Context, messages []Message) error {
 		}
 	}
 	err := w.commit(ctx, messages[first:], len(w.samples))
-	if cap(w.samples) > 4*commitSamples {
+	if cap(w.samples) > 2*commitSamples {
 		w.samples = nil // one huge message must not set the gateway's size for good
 	}
 	return err
@@ -120,6 +133,7 @@ func (w *writer) commit(ctx context.Context, messages []Message, n int) error {
 		if err := w.add(ctx, w.samples[:n]); err != nil {
 			return err
 		}
+		w.store.Pending(messages[len(messages)-1].arrived)
 		w.count(messages, w.outcomes)
 		w.samples = slices.Delete(w.samples, 0, n)
 	}
@@ -138,7 +152,7 @@ func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 		}
 		outcomes, err := w.store.Add(ctx, samples[:part])
 		if err == nil {
-			if time.Since(time.UnixMilli(samples[0].Arrived)) > slowCommit {
+			if time.Since(time.UnixMilli(samples[0].Arrived)) > w.lingered+slowCommit {
 				w.store.GiveWay(slowCommit)
 			}
 			w.outcomes, samples = append(w.outcomes, outcomes...), samples[part:]
@@ -146,7 +160,7 @@ func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 			retry.Reset()
 			continue
 		}
-		// Redis counts a queued transaction against its cap, so a large one may never fit the room left.
+		// Redis counts a script's arguments against its cap, so a large commit may never fit the room left.
 		if errors.Is(err, window.ErrFull) {
 			part = (part + 1) / 2
 		}
@@ -192,9 +206,10 @@ func (w *writer) acknowledge(messages []Message) {
 			m.From.committed = append(m.From.committed, m.Ack)
 		}
 	}
+	w.queue.acknowledging(w.senders)
 	for _, s := range w.senders {
 		s.Acknowledge(s.committed)
-		s.committed = nil
+		s.committed = s.committed[:0]
 	}
 	w.senders = slices.Delete(w.senders, 0, len(w.senders))
 }

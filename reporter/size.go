@@ -7,7 +7,7 @@ import (
 )
 
 // A batch in the delay queue takes jobBytes of Redis besides its payload, which Redis rounds up by
-// an eighth on average. typicalBytes is a result's share of that payload, with a 20-digit deviceNum,
+// a quarter at most. typicalBytes is a result's share of that payload, with a 20-digit deviceNum,
 // some loss and no extra fields; the first result costs firstBytes more.
 const jobBytes, typicalBytes, firstBytes = 500, 40, 300
 
@@ -40,5 +40,5 @@ func (r *Reporter) QueuedResultBytes(streams int64) float64 {
 		jobs, results = 1, min(streams, outbox.BatchItems)
 		payload = firstBytes + results*typicalBytes
 	}
-	return float64(jobs*jobBytes+payload+payload/8) / float64(results)
+	return float64(jobs*jobBytes+payload+payload/4) / float64(results)
 }

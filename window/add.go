@@ -3,19 +3,18 @@ package window
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
-	"github.com/streamgauge/streamgauge/window/internal/dedup"
 	"github.com/streamgauge/streamgauge/window/internal/presence"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // ErrFull means that Redis has reached its memory cap. Nothing is dropped; intake waits for room.
 var ErrFull = errors.New("no room in Redis: it has reached maxmemory")
+
+// ErrDiskFull is for a Config.Backpressure that holds intake back for want of disk.
+var ErrDiskFull = errors.New("the disk of Redis is nearly full")
 
 // Outcome says what Add did with a sample. Every outcome is final: the sample may be acknowledged.
 type Outcome uint8
@@ -33,7 +32,7 @@ const (
 	WindowFull
 )
 
-// Add stores samples in one transaction: for each, a key that expires, a field in its stream's hash,
+// Add stores samples in one script: for each, a key that expires, a field in its stream's hash,
 // a deadline for its window unless that has one and, unless it is live, an entry in the window's index.
 //
 // After an error the samples may or may not be stored: add the same slice again, whole or in parts.
@@ -53,6 +52,7 @@ type adder struct {
 	grace    *outageGrace
 	server   *serverCheck
 	expiries *expiryQueue
+	pacer    *closePacer
 
 	// streams holds those that were active within the past hour, as of pruned.
 	streams map[telemetry.Stream]*tracked
@@ -64,6 +64,7 @@ type adder struct {
 
 	outcomes []Outcome
 	entries  []entry
+	commit   groupCommit
 }
 
 // entry is a sample on its way into Redis.
@@ -72,17 +73,13 @@ type entry struct {
 	stream   *tracked
 	id       telemetry.SampleID
 	member   string
+	// deadline is when its key expires.
+	deadline int64
 	// live is the window's live entry in the due set, or empty if the sample goes in the index.
 	// Then besides is how many live samples the window has.
 	live             string
 	besides          int
 	first, mayRepeat bool
-
-	key, field, value, lostRate string
-	set                         *redis.BoolCmd
-	// appended is set on the last of a run of samples that share an APPEND, and run is its bytes.
-	appended *redis.IntCmd
-	run      int64
 }
 
 func (a *adder) add(ctx context.Context, samples []telemetry.Sample) error {
@@ -92,24 +89,17 @@ func (a *adder) add(ctx context.Context, samples []telemetry.Sample) error {
 	defer func() { clear(a.entries) }()
 
 	now, update := a.clock.now(), presence.Update{At: a.cfg.Now(), Step: a.cfg.heardStep()}
-	deadline := now + a.cfg.ttl()
-	oldest := a.admit(samples, &update, now, deadline)
-	if err := a.markReported(ctx, samples); err != nil {
-		a.undo(&update)
-		return fmt.Errorf("look up repeats: %w", err)
+	oldest := a.admit(samples, &update, now)
+	err := a.markReported(ctx, samples)
+	if err == nil {
+		err = a.store(ctx, samples, &update, now)
 	}
-
-	tx := a.rdb.TxPipeline()
-	opened := a.queue(ctx, tx, samples, deadline)
-	a.queuePresence(ctx, tx, &update, now)
-	if commands, err := tx.Exec(ctx); err != nil {
+	if err != nil {
 		a.undo(&update)
-		return a.classifyError(ctx, err, commands)
+		return err
 	}
 	a.grace.stored(oldest)
-	if begun := a.readReplies(update.At); len(begun) > 0 && int64(len(begun)) > opened.Val() {
-		return a.markIndexIncomplete(ctx, begun, deadline)
-	}
+	a.pacer.noteCommit()
 	return nil
 }
 
@@ -124,7 +114,7 @@ func (a *adder) undo(update *presence.Update) {
 }
 
 // admit dates the samples, applies the limits, and returns the age of the oldest that it lets in.
-func (a *adder) admit(samples []telemetry.Sample, update *presence.Update, now, deadline int64) (oldest time.Duration) {
+func (a *adder) admit(samples []telemetry.Sample, update *presence.Update, now int64) (oldest time.Duration) {
 	a.outcomes, a.entries = a.outcomes[:0], a.entries[:0]
 	maps.DeleteFunc(a.full, func(_ string, until time.Time) bool { return update.At.After(until) })
 	length := a.cfg.Window.Milliseconds()
@@ -143,12 +133,13 @@ func (a *adder) admit(samples []telemetry.Sample, update *presence.Update, now, 
 			continue
 		}
 		datedAt, restamped := sample.DatedAt()
+		deadline := a.deadline(now, update.At.UnixMilli()-sample.Arrived)
 		first := t.enter(telemetry.Bounds{Start: datedAt - datedAt%length, Length: length}, now, deadline)
 		if _, full := a.full[t.member()]; full {
 			a.outcomes[i] = WindowFull
 			continue
 		}
-		e := entry{position: i, stream: t, id: telemetry.SampleID(sample.Timestamp), member: t.member(), first: first}
+		e := entry{position: i, stream: t, id: telemetry.SampleID(sample.Timestamp), member: t.member(), deadline: deadline, first: first}
 		age := sample.Arrived - sample.Timestamp
 		if sample.HasTimestamp() {
 			e.mayRepeat = t.repeats.MayRepeat(e.id, restamped, t.window.Start, now, deadline)
@@ -159,7 +150,8 @@ func (a *adder) admit(samples []telemetry.Sample, update *presence.Update, now, 
 			}
 			e.id, age = sample.Serial, 0
 		}
-		if t.live(a.cfg, age) {
+		// Closing tells a live sample's window by its id.
+		if (e.id < 0 || !restamped) && t.live(a.cfg, age) {
 			e.live = t.entry
 		} else if t.liveStart == t.window.Start {
 			e.besides = t.liveCount
@@ -170,53 +162,11 @@ func (a *adder) admit(samples []telemetry.Sample, update *presence.Update, now, 
 	return oldest
 }
 
-// markReported finds the samples that a result already holds, so that a replay is counted as such
-// and opens no window. Closing checks again, under the stream's lock, and has the last word.
-func (a *adder) markReported(ctx context.Context, samples []telemetry.Sample) error {
-	var keys []string
-	var suspects map[*tracked][]*entry
-	var order []*tracked
-	for i := range a.entries {
-		e := &a.entries[i]
-		if !e.mayRepeat {
-			continue
-		}
-		if suspects == nil {
-			suspects = map[*tracked][]*entry{}
-		}
-		if suspects[e.stream] == nil {
-			order = append(order, e.stream)
-			keys = append(keys, a.keys.historyHead(e.stream.name), a.keys.historyArchive(e.stream.name))
-		}
-		suspects[e.stream] = append(suspects[e.stream], e)
+// deadline counts from a sample's arrival, so the wait for a group commit does not put off its result.
+// After a longer wait it counts from now, because the window's other samples are held up too.
+func (a *adder) deadline(now, waited int64) int64 {
+	if waited < 0 || waited > min(longestWait.Milliseconds(), a.cfg.ttl()/2) {
+		waited = 0
 	}
-	if len(keys) == 0 {
-		return nil
-	}
-	values, err := getAll(ctx, a.rdb, keys)
-	if err != nil {
-		return err
-	}
-	for i, t := range order {
-		// A damaged history reads as empty here. Closing parks it.
-		history, _ := dedup.UnpackHead(values[2*i])
-		_ = history.UnpackArchive(values[2*i+1])
-		t.repeats.Learn(&history, samples[suspects[t][0].position].Arrived)
-		for _, e := range suspects[t] {
-			if len(history.Unreported([]telemetry.SampleID{e.id})) == 0 {
-				a.outcomes[e.position] = Duplicate
-			}
-		}
-	}
-	return nil
-}
-
-// getAll reads string keys. One that is missing or of another type reads as empty.
-func getAll(ctx context.Context, rdb redis.UniversalClient, keys []string) ([]string, error) {
-	values, err := rdb.MGet(ctx, keys...).Result()
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i], _ = value.(string)
-	}
-	return texts, err
+	return now - waited + a.cfg.ttl()
 }

@@ -28,7 +28,9 @@ type closeBatch struct {
 type closingStream struct {
 	name    telemetry.StreamKey
 	history dedup.History
-	windows []*closingWindow
+	// hashSize is how many fields its hash had at the claim.
+	hashSize string
+	windows  []*closingWindow
 	// notes stand for its damaged records.
 	notes []string
 }
@@ -63,7 +65,7 @@ func (c *closeBatch) abandon(ctx context.Context, windows []dueWindow, err error
 	for _, w := range windows {
 		locks = append(locks, c.keys.lock(w.stream))
 		suspects = append(suspects, typedKey{c.keys.index(w.member), "string"}, typedKey{c.keys.hash(w.stream), "hash"},
-			typedKey{c.keys.historyHead(w.stream), "string"}, typedKey{c.keys.lock(w.stream), "string"})
+			typedKey{c.keys.summary(w.stream), "string"}, typedKey{c.keys.history(w.stream), "list"}, typedKey{c.keys.lock(w.stream), "string"})
 	}
 	// If this fails too, the locks lapse.
 	arguments{c.token}.run(ctx, c.rdb, releaseScript, locks...)
@@ -75,8 +77,7 @@ func (c *closeBatch) claim(ctx context.Context, windows []dueWindow) (int, error
 	args := arguments{string(c.keys), c.token}
 	args.number(lockTTL.Milliseconds())
 	args.number(c.claimedAt)
-	args.number(2 * max(c.samples, batchSamples) * idSize)
-	args.text(string(appendID(nil, searchMark)))
+	args.number(2 * max(c.samples, smallBatch) * idSize)
 	for _, w := range windows {
 		args.text(w.member)
 	}
@@ -88,32 +89,32 @@ func (c *closeBatch) claim(ctx context.Context, windows []dueWindow) (int, error
 		return 0, err
 	}
 	byName := map[telemetry.StreamKey]*closingStream{}
-	for i, w := range windows[:len(reply)/3] {
-		state, index, head := reply[3*i], reply[3*i+1], reply[3*i+2]
+	for i, w := range windows[:len(reply)/4] {
+		state, index, summary := reply[4*i], reply[4*i+1], reply[4*i+2]
 		if state == "busy" {
 			c.busy++
 		}
-		if state != "ours" {
+		if state != "ours" && state != "live" {
 			continue
 		}
 		stream := byName[w.stream]
 		if stream == nil {
-			stream = &closingStream{name: w.stream}
-			if stream.history, err = dedup.UnpackHead(head); err != nil {
-				stream.notes = append(stream.notes, outbox.DamageNote(err, c.keys.historyHead(w.stream), "", head))
+			stream = &closingStream{name: w.stream, hashSize: reply[4*i+3]}
+			if stream.history, err = dedup.UnpackSummary(summary); err != nil {
+				stream.notes = append(stream.notes, outbox.DamageNote(err, c.keys.summary(w.stream), "", summary))
 			}
 			byName[w.stream], c.streams = stream, append(c.streams, stream)
 		}
 		if !slices.ContainsFunc(stream.windows, func(other *closingWindow) bool { return other.Bounds == w.Bounds }) {
-			stream.windows = append(stream.windows, newClosingWindow(w, index))
+			stream.windows = append(stream.windows, newClosingWindow(w, index, state == "live"))
 		}
 	}
-	return len(reply) / 3, nil
+	return len(reply) / 4, nil
 }
 
-func newClosingWindow(due dueWindow, index string) *closingWindow {
+func newClosingWindow(due dueWindow, index string, live bool) *closingWindow {
 	w, ids := &closingWindow{dueWindow: due, indexSize: len(index)}, parseIndex(index)
-	if w.search = len(ids) == 0 || len(index)%idSize != 0 || slices.Contains(ids, searchMark); !w.search {
+	if w.search = live || len(ids) == 0 || len(index)%idSize != 0 || slices.Contains(ids, searchMark); !w.search {
 		w.samples = make([]stored, len(ids))
 		for i, id := range ids {
 			w.samples[i] = stored{id: id, field: string(appendField(make([]byte, 0, 24), id))}

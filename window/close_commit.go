@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/streamgauge/streamgauge/window/internal/dedup"
 	"github.com/streamgauge/streamgauge/window/outbox"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
@@ -15,34 +16,31 @@ func (c *closeBatch) commit(ctx context.Context) error {
 	if len(c.streams) == 0 {
 		return nil
 	}
-	var names, notes, members, sizes []string
+	var names, notes []string
 	var results []outbox.Item
-	room := 0
+	var streams arguments
 	for _, s := range c.streams {
-		s.history.Spill(c.cfg.RepeatMemory)
+		// The history is trimmed before it grows, so that a long backlog is remembered until the stream's next close.
+		before := s.history.Total()
 		for _, w := range s.windows {
 			if result := c.result(s, w); result != nil {
 				results, w.hasResult = append(results, outbox.ResultItem(result)), true
 			}
-			members, sizes = append(members, w.member), append(sizes, strconv.Itoa(w.indexSize))
-			room += 8 + len(w.samples)
 		}
+		s.addTo(&streams, before, before-int64(c.cfg.RepeatMemory))
 		names, notes = append(names, string(s.name)), append(notes, s.notes...)
 	}
 	var batches []string
 	for batch := range slices.Chunk(results, outbox.BatchItems) {
 		batches = append(batches, string(outbox.Pack(batch)))
 	}
-	args := append(make(arguments, 0, 8+room), string(c.keys), c.token)
+	args := arguments{string(c.keys), c.token}
 	args.number(forgetAfter.Milliseconds())
 	args.number(c.claimedAt + c.cfg.ttl())
 	args.number(int64(len(results) - len(batches)))
-	for _, list := range [][]string{names, append(batches, notes...), members, sizes} {
-		args.counted(list)
-	}
-	for _, s := range c.streams {
-		s.addTo(&args)
-	}
+	args.counted(names)
+	args.counted(append(batches, notes...))
+	args.text(streams...)
 	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.results.Keys.List, c.results.Keys.Counts).Bool()
 	if committed {
 		c.results.Filled.Notify()
@@ -51,17 +49,35 @@ func (c *closeBatch) commit(ctx context.Context) error {
 	return err
 }
 
-func (s *closingStream) addTo(args *arguments) {
-	args.text(string(s.history.PackHead()), string(s.history.PackArchive()))
-	fields := 0
-	for _, w := range s.windows {
-		fields += len(w.samples)
-	}
-	args.number(int64(fields))
+// addTo adds the stream's lists to the arguments of commit.lua.
+func (s *closingStream) addTo(args *arguments, total, forgetUpTo int64) {
+	var windows arguments
+	names := make([]string, 0, 128)
 	for _, w := range s.windows {
 		for i := range w.samples {
-			args.text(w.samples[i].field)
+			names = append(names, w.samples[i].field)
 		}
+		var start, end string
+		if w.search {
+			start, end = strconv.FormatInt(w.Start, 10), strconv.FormatInt(w.Start+w.Length, 10)
+		}
+		windows.text(w.member, strconv.Itoa(w.indexSize), start, end)
+	}
+	// A repeat can put a sample in the index of a second window, and the script goes by how many there are.
+	if len(s.windows) > 1 {
+		slices.Sort(names)
+		names = slices.Compact(names)
+	}
+	fields := make([]byte, 0, 1024)
+	for _, name := range names {
+		fields = append(append(fields, byte(len(name))), name...)
+	}
+	own := arguments{s.hashSize, string(fields), string(s.history.PackSummary())}
+	own.number(total)
+	own.number(forgetUpTo)
+	dropped, added := s.history.Changes()
+	for _, list := range [][]string{own, dropped, added, windows} {
+		args.counted(list)
 	}
 }
 
@@ -85,7 +101,7 @@ func (c *closeBatch) announce() {
 func (c *closeBatch) result(s *closingStream, w *closingWindow) *telemetry.Result {
 	unreported := s.history.Unreported(w.ids())
 	c.readings = slices.Grow(c.readings[:0], len(unreported))
-	readings, counted := c.readings, make([]telemetry.SampleID, 0, len(unreported))
+	readings, counted := c.readings, make([]dedup.Counted, 0, len(unreported))
 	for _, sample := range w.samples {
 		if len(unreported) == 0 || sample.id != unreported[0] {
 			continue
@@ -96,7 +112,7 @@ func (c *closeBatch) result(s *closingStream, w *closingWindow) *telemetry.Resul
 			s.notes = append(s.notes, outbox.DamageNote(err, c.keys.hash(s.name), sample.field, sample.value))
 			continue
 		}
-		readings, counted = append(readings, r.Reading), append(counted, sample.id)
+		readings, counted = append(readings, r.Reading), append(counted, dedup.Counted{ID: sample.id, Reading: r.Fingerprint()})
 	}
 	if len(readings) == 0 {
 		return nil

@@ -45,7 +45,7 @@ func (c *closer) earliestClosable() int64 {
 
 // step is one pass over the windows that are due.
 func (c *closer) step(ctx context.Context) error {
-	now := c.clock.now()
+	now := c.clock.now() - c.pacer.behind()
 	earliest, finished := int64(anyDeadline), true
 	for offset, more := 0, true; more; {
 		// Asked for each page, because an outage may begin and end during a long pass.

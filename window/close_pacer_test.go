@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestBatchesGrowWhileClosingIsBehind(t *testing.T) {
+func TestBatchesAreSmallWhileIntakeIsHurriedAndGrowWhileClosingIsBehind(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		window, overdue time.Duration
@@ -20,8 +20,17 @@ func TestBatchesGrowWhileClosingIsBehind(t *testing.T) {
 		{time.Hour, 0, 600, 8},
 		{time.Second, 0, 600, duePage},
 	} {
-		samples, windows := (&closePacer{window: c.window, sampleInterval: time.Second}).batchSize(c.overdue)
+		clock := stoppedClock()
+		p := &closePacer{now: clock.now, window: c.window, sampleInterval: time.Second}
+		p.noteCommit()
+		p.noteCommit()
+		samples, windows := p.batchSize(c.overdue)
 		require.Equal(t, []any{c.samples, c.windows}, []any{samples, windows}, "%+v", c)
+
+		clock.jump(time.Second)
+		p.noteCommit()
+		samples, _ = p.batchSize(c.overdue)
+		require.EqualValues(t, batchSamples, samples)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/streamgauge/streamgauge/window/internal/dedup"
 	"github.com/streamgauge/streamgauge/window/outbox"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
@@ -20,9 +21,9 @@ type stored struct {
 // scanPage bounds what one reply brings of a large hash.
 const scanPage = 2000
 
-// read fetches each window's samples from its stream's hash, and the history's archive where it matters.
+// read fetches each window's samples from its stream's hash, and the history's list where it matters.
 func (c *closeBatch) read(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{c.readIndexed, c.search, c.readArchives} {
+	for _, step := range []func(context.Context) error{c.readIndexed, c.search, c.loadHistories} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -130,23 +131,19 @@ func (w *closingWindow) fields() []string {
 	return fields
 }
 
-func (c *closeBatch) readArchives(ctx context.Context) error {
+func (c *closeBatch) loadHistories(ctx context.Context) error {
 	var streams []*closingStream
-	var keys []string
+	var names []telemetry.StreamKey
 	for _, s := range c.streams {
-		// A damaged head no longer says what the archive holds.
-		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.history.NeedsArchive(w.Bounds, w.ids()) }) {
-			streams, keys = append(streams, s), append(keys, c.keys.historyArchive(s.name))
+		// A damaged summary no longer says what the list holds.
+		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.history.NeedsList(w.Bounds, w.ids()) }) {
+			streams, names = append(streams, s), append(names, s.name)
 		}
 	}
-	if len(keys) == 0 {
-		return nil
-	}
-	archives, err := getAll(ctx, c.rdb, keys)
-	for i, archive := range archives {
-		if err := streams[i].history.UnpackArchive(archive); err != nil {
-			streams[i].notes = append(streams[i].notes, outbox.DamageNote(err, keys[i], "", archive))
+	return c.readHistories(ctx, names, func(i int, list []string) {
+		s := streams[i]
+		for _, entry := range s.history.Load(list) {
+			s.notes = append(s.notes, outbox.DamageNote(dedup.ErrDamaged, c.keys.history(s.name), "", entry))
 		}
-	}
-	return err
+	})
 }

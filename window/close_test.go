@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,7 +141,7 @@ func TestFiftyMinuteBacklogNewestFirstThenPartlyReplayed(t *testing.T) {
 	}
 
 	s.add(seconds(3000, 1)...)
-	s.closeAll() // This moves the backlog to the stream's archive.
+	s.closeAll()
 	require.NotContains(t, s.add(seconds(30, 2000)...), Stored)
 	s.add(sample(camera, t0+500, 42))
 	late := one(t, s.closeAll())
@@ -157,9 +158,11 @@ func TestHistoryIsBoundedSmallAndKeepsWholeWindows(t *testing.T) {
 		s.add(seconds(60*minute, 60)...)
 		results = append(results, one(t, s.closeAll()))
 	}
-	head, archive := s.keys.historyHead(camera.Key()), s.keys.historyArchive(camera.Key())
-	require.Less(t, s.rdb.StrLen(ctx, head).Val()+s.rdb.StrLen(ctx, archive).Val(), int64(5000))
-	for _, key := range []string{head, archive} {
+	summary, history := s.keys.summary(camera.Key()), s.keys.history(camera.Key())
+	list := s.rdb.LRange(ctx, history, 0, -1).Val()
+	require.Len(t, list, 61)
+	require.Less(t, int(s.rdb.StrLen(ctx, summary).Val())+len(strings.Join(list, "")), 13_000, "with a fingerprint of each reading")
+	for _, key := range []string{summary, history} {
 		require.InDelta(t, 7*24, s.rdb.TTL(ctx, key).Val().Hours(), 1)
 	}
 	require.NotContains(t, s.another().add(seconds(30*60, 3600)...), Stored)
@@ -207,6 +210,65 @@ func TestLiveSamplesAndABacklogMakeOneResultAWindow(t *testing.T) {
 	results := s.closeAll()
 	require.Len(t, results, 3*scanPage/60+1)
 	require.Equal(t, 3*scanPage+60, counted(results))
+	s.requireTidy()
+}
+
+func TestRepeatInTwoWindowsTakesNoOtherSampleWithIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	farAhead := func(arrived int64) telemetry.Sample {
+		return telemetry.Sample{Stream: camera, Arrived: arrived, Timestamp: t0 + 3_600_000}
+	}
+	s.add(farAhead(t0), farAhead(t0+60_000))
+	closing := s.begin("token")
+	s.add(sample(camera, t0+120_000, 1))
+	require.NoError(t, closing.commit(t.Context()))
+	require.Equal(t, 2, counted(s.closeAll()))
+	s.requireTidy()
+}
+
+func TestNextWindowsSamplesDoNotReopenOneThatCloses(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	s.add(live(seconds(0, 60)...)...)
+	closing := s.begin("token")
+	s.add(live(seconds(60, 5)...)...)
+	require.NoError(t, closing.commit(ctx))
+	require.Equal(t, []string{"cam:1:1772403060000:60000:live"}, s.rdb.ZRange(ctx, s.keys.due(), 0, -1).Val())
+	require.Equal(t, 65, counted(s.closeAll()))
+	s.requireTidy()
+}
+
+// Keys and locks are kept out of the log, and a hash that closing trims is logged as what is left of it.
+func TestRedisLogsNoMoreThanARestartNeeds(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	logged := func() string { return s.rdb.InfoMap(ctx, "persistence").Item("Persistence", "aof_current_size") }
+	s.add(live(seconds(0, 60)...)...)
+	before := logged()
+	closing := s.begin("token")
+	require.Equal(t, before, logged(), "a claim costs no sync")
+	s.add(live(seconds(60, 5)...)...)
+	require.NoError(t, closing.commit(ctx))
+	left := s.rdb.HGetAll(ctx, s.keys.hash(camera.Key())).Val()
+	require.Len(t, left, 5)
+	require.Len(t, s.rdb.Keys(ctx, "*:s:*").Val(), 5)
+	before = logged()
+	reader := s.Results.NewReader()
+	defer reader.Close()
+	claim, err := reader.Claim(ctx, 1)
+	require.NoError(t, err)
+	require.Len(t, claim.Entries, 1)
+	require.Equal(t, before, logged(), "nor does taking a result")
+	size, err := strconv.Atoi(before)
+	require.NoError(t, err)
+	require.Less(t, size, 65*120)
+
+	s.redis.Kill()
+	s.redis.Start()
+	require.Equal(t, left, s.rdb.HGetAll(ctx, s.keys.hash(camera.Key())).Val())
+	require.Empty(t, s.rdb.Keys(ctx, "*:s:*").Val())
+	require.Equal(t, 65, counted(s.closeAll()))
 	s.requireTidy()
 }
 

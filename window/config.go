@@ -29,6 +29,13 @@ type Config struct {
 	// MaxWindowSamples limits one stream's open window, repeats included. It is checked after each commit.
 	MaxWindowSamples int
 
+	// Backpressure, if set, says why no sample may be stored now, or is nil. It must not block.
+	Backpressure func() error
+	// A namespace gets a random id when it is made, so a different one shows that Redis has lost it.
+	// LastID is the one that KeepID was last given. Both may be unset.
+	LastID string
+	KeepID func(id string) error
+
 	// Now is the gateway's clock. Deadlines go by Redis's, which the store follows with this one.
 	Now func() time.Time
 	Log zerolog.Logger

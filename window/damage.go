@@ -32,18 +32,6 @@ func (db *database) quarantineWrongType(ctx context.Context, err error, suspects
 	return err
 }
 
-// markIndexIncomplete deals with new indexes of which some belong to windows that were open already,
-// and so have lost their first index.
-func (db *database) markIndexIncomplete(ctx context.Context, members []string, deadline int64) error {
-	tx := db.rdb.TxPipeline()
-	for _, member := range members {
-		tx.Append(ctx, db.keys.index(member), string(appendID(nil, searchMark)))
-		tx.ZAddNX(ctx, db.keys.due(), redis.Z{Score: float64(deadline), Member: member})
-	}
-	_, err := tx.Exec(ctx)
-	return err
-}
-
 // parkMember takes an unreadable member out of a sorted set.
 func (db *database) parkMember(ctx context.Context, set string, z redis.Z, cause error) error {
 	text := memberText(z)

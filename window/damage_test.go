@@ -51,12 +51,17 @@ func TestDamagedRecordIsNotedAndTheRestFlow(t *testing.T) {
 		"deadline": {func(ctx context.Context, rdb redis.Cmdable) {
 			rdb.ZAdd(ctx, prefix+"due", redis.Z{Member: "junk"})
 		}, 0, `"junk" does not name a window`},
-		"index":           {set("w:"+window, "12345678"), 0, ""},
-		"index gone":      {func(ctx context.Context, rdb redis.Cmdable) { rdb.Del(ctx, prefix+"w:"+window) }, 0, ""},
-		"history":         {set("recent:cam:1", "junk"), 0, "checksum"},
+		"index":      {set("w:"+window, "12345678"), 0, ""},
+		"index gone": {func(ctx context.Context, rdb redis.Cmdable) { rdb.Del(ctx, prefix+"w:"+window) }, 0, ""},
+		"summary":    {set("summary:cam:1", "junk"), 0, "checksum"},
+		"history": {func(ctx context.Context, rdb redis.Cmdable) {
+			rdb.RPush(ctx, prefix+"history:cam:1", "junk entry")
+			set("summary:cam:1", "junk")(ctx, rdb)
+		}, 0, "history:cam:1"},
 		"type of hash":    {set("h:cam:1", "junk"), 10, "it was not a hash"},
 		"type of index":   {asList("w:" + window), 0, "it was not a string"},
-		"type of history": {asList("recent:cam:1"), 0, "it was not a string"},
+		"type of summary": {asList("summary:cam:1"), 0, "it was not a string"},
+		"type of history": {set("history:cam:1", "junk"), 0, "it was not a list"},
 		"type of lock":    {asList("lock:cam:1"), 0, "it was not a string"},
 		"type of list":    {set("results", "junk"), 0, "it was not a list"},
 	} {

@@ -12,11 +12,13 @@ type expirer struct {
 	*database
 	ttl   int64
 	queue *expiryQueue
+	pacer *closePacer
 }
 
-// step reads the keys that are due, which makes Redis expire them.
+// step reads the keys that are due, which makes Redis expire them. It leaves those that a group commit
+// is about to read, since Redis syncs its log for an expiry too.
 func (e *expirer) step(ctx context.Context) error {
-	for keys := range slices.Chunk(e.queue.take(e.clock.now(), e.ttl), duePage) {
+	for keys := range slices.Chunk(e.queue.take(e.clock.now()-e.pacer.behind(), e.ttl), duePage) {
 		if err := e.rdb.Exists(ctx, keys...).Err(); err != nil {
 			return err
 		}
@@ -51,7 +53,7 @@ func (q *expiryQueue) take(now, ttl int64) (keys []string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, first := range q.keys {
-		if first.expires >= now && first.expires <= now+ttl+awayAfter.Milliseconds() {
+		if first.expires >= now && first.expires <= now+ttl+2*awayAfter.Milliseconds() {
 			break
 		}
 		keys = append(keys, first.key)

@@ -25,6 +25,7 @@ type database struct {
 type keyspace string
 
 func (k keyspace) format() string  { return string(k) + "format" }
+func (k keyspace) id() string      { return string(k) + "id" }
 func (k keyspace) site() string    { return string(k) + "site" }
 func (k keyspace) due() string     { return string(k) + "due" }
 func (k keyspace) results() string { return string(k) + "results" }
@@ -33,18 +34,16 @@ func (k keyspace) heard() string   { return string(k) + "heard" }
 func (k keyspace) silent() string  { return string(k) + "silent" }
 func (k keyspace) clocks() string  { return string(k) + "clocks" }
 
-func (k keyspace) hash(s telemetry.StreamKey) string        { return string(k) + "h:" + string(s) }
-func (k keyspace) lock(s telemetry.StreamKey) string        { return string(k) + "lock:" + string(s) }
-func (k keyspace) historyHead(s telemetry.StreamKey) string { return string(k) + "recent:" + string(s) }
-func (k keyspace) historyArchive(s telemetry.StreamKey) string {
-	return string(k) + "past:" + string(s)
-}
-func (k keyspace) index(member string) string { return string(k) + "w:" + member }
+func (k keyspace) hash(s telemetry.StreamKey) string    { return string(k) + "h:" + string(s) }
+func (k keyspace) lock(s telemetry.StreamKey) string    { return string(k) + "lock:" + string(s) }
+func (k keyspace) summary(s telemetry.StreamKey) string { return string(k) + "summary:" + string(s) }
+func (k keyspace) history(s telemetry.StreamKey) string { return string(k) + "history:" + string(s) }
+func (k keyspace) index(member string) string           { return string(k) + "w:" + member }
 
-// sample returns a sample's key, and the field that it ends with.
-func (k keyspace) sample(s telemetry.StreamKey, id telemetry.SampleID) (key, field string) {
-	b := append(append(append(append(make([]byte, 0, 128), k...), "s:"...), s...), ':')
-	key = string(appendField(b, id))
+// appendSample adds a sample's key to b, and returns also the field that it ends with.
+func (k keyspace) appendSample(b []byte, s telemetry.StreamKey, id telemetry.SampleID) (key, field []byte) {
+	b = append(append(append(append(b, k...), "s:"...), s...), ':')
+	key = appendField(b, id)
 	return key, key[len(b):]
 }
 

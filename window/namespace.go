@@ -33,25 +33,30 @@ func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace strin
 	return version, nil
 }
 
-// claimNamespace brings a namespace to this release's format, and returns its site's name, which
-// becomes cfg.Site unless that is empty. Format 2 reads all of format 1's keys as they are, and adds the name.
-func (db *database) claimNamespace(ctx context.Context, cfg *Config) (string, error) {
+// claimNamespace brings a namespace to this release's format, and returns its id and its site's name, which
+// becomes cfg.Site unless that is empty.
+func (db *database) claimNamespace(ctx context.Context, cfg *Config) (site, id string, err error) {
 	version, err := CheckFormat(ctx, db.rdb, cfg.Namespace)
+	if err == nil && version == "1" {
+		err = db.migrateFormat1(ctx, cfg.Namespace)
+	}
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	// Boxes often share a host name, and their results would then share ids. Format 1's went by the bare one.
 	byDefault := cfg.Host
 	if version != "1" {
 		byDefault = cmp.Or(byDefault, "site") + "-" + strings.ToLower(rand.Text()[:4])
 	}
-	before, err := arguments{FormatVersion, cfg.Site, byDefault}.run(ctx, db.rdb, namespaceScript, db.keys.format(), db.keys.site()).Text()
+	reply, err := arguments{FormatVersion, cfg.Site, byDefault, rand.Text()}.
+		run(ctx, db.rdb, namespaceScript, db.keys.format(), db.keys.site(), db.keys.id()).StringSlice()
 	if err != nil {
-		return "", db.quarantineWrongType(ctx, err, typedKey{db.keys.site(), "string"})
+		return "", "", db.quarantineWrongType(ctx, err, typedKey{db.keys.site(), "string"}, typedKey{db.keys.id(), "string"})
 	}
+	before := reply[0]
 	if cfg.Site != "" && cfg.Site != before {
 		cfg.Log.Warn().Str("stored", before).Str("site", cfg.Site).
 			Msg("the site's name changes; results that were made before keep the stored one")
 	}
-	return cmp.Or(cfg.Site, before), nil
+	return cmp.Or(cfg.Site, before), reply[1], nil
 }

@@ -1,6 +1,8 @@
 package window
 
 import (
+	"encoding/hex"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 func TestSiteKeepsTheNameThatItsNamespaceHas(t *testing.T) {
@@ -52,4 +55,43 @@ func TestUnconfirmedResultsTakeATenthOfRedisAndGiveWayFirst(t *testing.T) {
 	require.NoError(t, s.server.step(ctx))
 	require.Zero(t, s.rdb.Exists(ctx, s.Results.Keys.Unconfirmed).Val())
 	require.Equal(t, []Outcome{Stored}, s.add(seconds(0, 1)...))
+}
+
+func TestEveryHistoryOfFormat1IsMigratedThoughRedisIsFull(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	const prefix, streams = "{old[*]}:", 1500
+	recent, err := hex.DecodeString("b0fb9bb79567c0e194b79567c0b4a3b7956702f403808b9cb79567c0a907060ad00f04475df9db")
+	require.NoError(t, err)
+	values := map[string]string{prefix + "format": "1", prefix + "past:0:1": "junk"}
+	var repeats []telemetry.Sample
+	for i := range streams {
+		values[prefix+"recent:"+strconv.Itoa(i)+":1"] = string(recent)
+		repeats = append(repeats, sample(channel1(strconv.Itoa(i)), t0+1005, 1))
+	}
+	require.NoError(t, s.rdb.MSet(ctx, values).Err())
+	require.NoError(t, s.rdb.ConfigSet(ctx, "maxmemory", "1").Err())
+	old := s.another(func(c *Config) { c.Namespace = "old[*]" })
+	require.NoError(t, s.rdb.ConfigSet(ctx, "maxmemory", "0").Err())
+
+	require.Empty(t, append(s.rdb.Keys(ctx, "*:recent:*").Val(), s.rdb.Keys(ctx, "*:past:*").Val()...))
+	require.NotContains(t, old.add(repeats...), Stored)
+	require.ErrorContains(t, one(t, old.take(old.Results)).Damage, "recent:0:1")
+	require.Positive(t, s.rdb.TTL(ctx, prefix+"history:7:1").Val())
+}
+
+func TestEmptiedRedisIsNoticedByEveryGatewayOnce(t *testing.T) {
+	t.Parallel()
+	var kept string
+	a, ctx := newSite(t, func(c *Config) { c.KeepID = func(id string) error { kept = id; return nil } }), t.Context()
+	b, before := a.another(), kept
+	require.Zero(t, a.another(func(c *Config) { c.LastID = before }).Health().Emptied)
+
+	require.NoError(t, a.rdb.FlushAll(ctx).Err())
+	for _, s := range []*site{a, b, a, b} {
+		require.NoError(t, s.server.step(ctx))
+		require.EqualValues(t, 1, s.Health().Emptied)
+	}
+	require.EqualValues(t, 1, a.another(func(c *Config) { c.LastID = before }).Health().Emptied, "also one that was stopped meanwhile")
+	require.Zero(t, a.another(func(c *Config) { c.LastID = kept }).Health().Emptied)
 }

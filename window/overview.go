@@ -101,9 +101,9 @@ func (s *Store) Streams(ctx context.Context) ([]StreamState, error) {
 func (s *Store) appendStates(ctx context.Context, states []StreamState, page []redis.Z, silent bool) ([]StreamState, error) {
 	names, keys := memberTexts(page), make([]string, len(page))
 	for i, name := range names {
-		keys[i] = s.db.keys.historyHead(telemetry.StreamKey(name))
+		keys[i] = s.db.keys.summary(telemetry.StreamKey(name))
 	}
-	heads, err := getAll(ctx, s.db.rdb, keys)
+	summaries, err := getAll(ctx, s.db.rdb, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (s *Store) appendStates(ctx context.Context, states []StreamState, page []r
 			continue // The watch for silence parks it.
 		}
 		state := StreamState{Stream: stream, Silent: silent, LastSeen: int64(page[i].Score)}
-		state.Recent, state.LastWindowEnd = dedup.Trend(heads[i])
+		state.Recent, state.LastWindowEnd = dedup.Trend(summaries[i])
 		text, _ := clocks[i].(string)
 		if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
 			state.ClockOffset = &offset

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -59,10 +60,10 @@ type record struct {
 	length int64
 }
 
-// formatRecord returns the field's value, and the lostRate with which it starts.
-func formatRecord(s *telemetry.Sample, length int64) (text, lostRate string) {
+// appendRecord writes the field's value to an empty b, and returns also the lostRate with which it starts.
+func appendRecord(b []byte, s *telemetry.Sample, length int64) (text, lostRate []byte) {
 	// Abs turns -0 into 0.
-	b := strconv.AppendFloat(make([]byte, 0, 64), math.Abs(s.LostRate), 'g', -1, 64)
+	b = strconv.AppendFloat(b, math.Abs(s.LostRate), 'g', -1, 64)
 	rateLength := len(b)
 	b = strconv.AppendInt(append(b, '|'), length, 10)
 	b = append(append(append(b, '|'), telemetry.Escape(s.UnitID)...), '|')
@@ -73,7 +74,7 @@ func formatRecord(s *telemetry.Sample, length int64) (text, lostRate string) {
 		b = append(append(append(b, '|'), telemetry.Escape(extra.Name)...), '=')
 		b = strconv.AppendFloat(b, extra.Value, 'g', -1, 64)
 	}
-	text = strings.TrimRight(string(b), "|")
+	text = bytes.TrimRight(b, "|")
 	return text, text[:rateLength]
 }
 

@@ -30,9 +30,26 @@ func TestRecordKeepsEveryDigitAndEveryCharacter(t *testing.T) {
 	for range 500 {
 		s := sample(camera, t0, random.Float64()*100)
 		s.UnitID, s.Extras = "a|b %", []telemetry.Extra{{Name: "bit|rate=", Value: random.NormFloat64() * 1e6}, {Name: "x", Value: -math.MaxFloat64}}
-		text, _ := formatRecord(&s, 60_000)
+		value, _ := appendRecord(nil, &s, 60_000)
+		text := string(value)
 		r, err := parseRecord(t0, text)
 		require.NoError(t, err)
 		require.Equal(t, record{telemetry.Reading{ID: t0, Stored: text, LostRate: s.LostRate, UnitID: s.UnitID, DatedAt: t0, Extras: s.Extras}, 60_000}, r)
 	}
+}
+
+func TestFingerprintTellsReadingsApart(t *testing.T) {
+	t.Parallel()
+	seen := map[uint16]bool{}
+	for i := range 1000 {
+		seen[(&telemetry.Reading{LostRate: float64(i) / 10}).Fingerprint()] = true
+	}
+	require.Greater(t, len(seen), 980)
+	require.NotContains(t, seen, uint16(0))
+	with := func(extras ...telemetry.Extra) uint16 {
+		return (&telemetry.Reading{LostRate: 1, Extras: extras}).Fingerprint()
+	}
+	fps, kbps := telemetry.Extra{Name: "fps", Value: 25}, telemetry.Extra{Name: "kbps", Value: 900}
+	require.Equal(t, with(fps, kbps), with(kbps, fps))
+	require.NotEqual(t, with(fps), with(fps, kbps))
 }

@@ -12,18 +12,20 @@ import (
 )
 
 // Each script is one state change, and is safe to run twice, as go-redis may do after a timeout.
-// All but enrol.lua run when Redis is full, because they are the way that memory is freed.
+// All but store.lua run when Redis is full, because they are the way that memory is freed.
 var (
 	//go:embed lua/*.lua
 	luaFiles embed.FS
 
 	namespaceScript  = script.Load(luaFiles, "namespace", "")
+	accessScript     = script.Load(luaFiles, "access", "")
+	migrateScript    = script.Load(luaFiles, "migrate", "")
+	storeScript      = script.Load(luaFiles, "store", "")
 	claimScript      = script.Load(luaFiles, "claim", "")
 	commitScript     = script.Load(luaFiles, "commit", "")
 	releaseScript    = script.Load(luaFiles, "release", "")
 	parkScript       = script.Load(luaFiles, "park", "")
 	quarantineScript = script.Load(luaFiles, "quarantine", "")
-	enrolScript      = script.Load(luaFiles, "enrol", "")
 	silenceScript    = script.Load(luaFiles, "silence", "")
 	resumeScript     = script.Load(luaFiles, "resume", "")
 )

@@ -7,11 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/streamgauge/streamgauge/window/outbox"
 )
 
 // ErrUnusable marks a Redis on which the promise cannot be kept. Waiting will not fix it.
@@ -22,8 +19,10 @@ type Server struct {
 	Version string
 	// UsedMemory and MaxMemory are in bytes. MaxMemory is 0 where there is no cap.
 	UsedMemory, MaxMemory int64
-	EvictionPolicy        string
-	AppendOnly            bool
+	// RecentPeak is the most that a running store has seen used over the last window or two.
+	RecentPeak     int64
+	EvictionPolicy string
+	AppendOnly     bool
 }
 
 // Inspect asks with INFO, which managed servers allow even where they block CONFIG.
@@ -75,60 +74,14 @@ func (s Server) Usable() error {
 	return nil
 }
 
+// PersistenceAdvice is for a server that has appendonly off.
+const PersistenceAdvice = "set appendonly yes and appendfsync always; if a managed Redis has no such settings, " +
+	"use the gateway's own Redis or a service that writes to a durable log before it answers"
+
 // Caution names a setting that weakens the promise without ruling the server out, or is empty.
 func (s Server) Caution() string {
 	if s.AppendOnly {
 		return ""
 	}
-	return "Redis has appendonly off, so a crash of Redis loses acknowledged samples; set appendonly yes and appendfsync always"
-}
-
-// serverCheck keeps the latest look at Redis's settings.
-type serverCheck struct {
-	*database
-	cfg             *Config
-	results, events *outbox.List
-	// latest is nil until open has accepted the server.
-	latest atomic.Pointer[Server]
-}
-
-// open fails for a server that cannot be used, before anything is written to it. It settles the site's name.
-func (c *serverCheck) open(ctx context.Context) (Server, error) {
-	server, err := Inspect(ctx, c.rdb, c.cfg.Namespace)
-	if err = cmp.Or(err, server.Usable()); err != nil {
-		return server, err
-	}
-	site, err := c.claimNamespace(ctx, c.cfg)
-	if err == nil {
-		c.cfg.Site = site
-	}
-	return server, err
-}
-
-// step follows changes made while the gateway runs. A server that starts to evict holds back
-// intake rather than ending the process, so that what it has can still be delivered.
-func (c *serverCheck) step(ctx context.Context) error {
-	server, err := Inspect(ctx, c.rdb, c.cfg.Namespace)
-	if err != nil {
-		return err
-	}
-	c.latest.Store(&server)
-	version, err := CheckFormat(ctx, c.rdb, c.cfg.Namespace)
-	if err == nil && version != FormatVersion {
-		_, err = c.claimNamespace(ctx, c.cfg)
-	}
-	if err != nil {
-		return err
-	}
-	return shareRoom(ctx, server, c.results, c.events)
-}
-
-var errNotOpen = errors.New("waiting for Redis")
-
-// usable says why no sample may be stored, or is nil.
-func (c *serverCheck) usable() error {
-	if server := c.latest.Load(); server != nil {
-		return server.Usable()
-	}
-	return errNotOpen
+	return "Redis has appendonly off, so a crash of Redis loses acknowledged samples; " + PersistenceAdvice
 }

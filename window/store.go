@@ -47,18 +47,18 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 			typedKey{keys.List, "list"}, typedKey{keys.Lock, "string"}, typedKey{keys.Unconfirmed, "list"}, typedKey{keys.Counts, "hash"})
 	}
 	results, events := outbox.New(rdb, db.keys.results(), repair), outbox.New(rdb, db.keys.events(), repair)
-	grace, server := newOutageGrace(cfg.Now), &serverCheck{database: db, cfg: &cfg, results: results, events: events}
+	grace, server := newOutageGrace(cfg.Now), &serverCheck{database: db, cfg: &cfg, results: results, events: events, id: cfg.LastID}
 	expiries, expired := new(expiryQueue), &expiredStreams{streams: map[telemetry.StreamKey]int64{}, wake: wake.New()}
 	pacer := &closePacer{now: cfg.Now, window: cfg.Window, sampleInterval: cfg.SampleInterval}
 	return &Store{
 		Results: results, Events: events, db: db, cfg: &cfg, grace: grace, server: server,
 		loops: &supervisor{log: cfg.Log, problems: map[string]error{}},
 		adder: &adder{
-			database: db, cfg: &cfg, grace: grace, server: server, expiries: expiries,
+			database: db, cfg: &cfg, grace: grace, server: server, expiries: expiries, pacer: pacer,
 			streams: map[telemetry.Stream]*tracked{}, counter: rand.Uint32(), full: map[string]time.Time{},
 		},
 		clockWatch: &clockWatch{database: db, cfg: &cfg, grace: grace},
-		expirer:    &expirer{database: db, ttl: cfg.ttl(), queue: expiries},
+		expirer:    &expirer{database: db, ttl: cfg.ttl(), queue: expiries, pacer: pacer},
 		listener:   &listener{database: db, cfg: &cfg, expired: expired},
 		closer:     &closer{database: db, cfg: &cfg, grace: grace, pacer: pacer, expired: expired, results: results, patience: eventPatience},
 		silence:    &silenceWatch{database: db, cfg: &cfg, grace: grace, events: events},
@@ -75,6 +75,10 @@ func (s *Store) Site() string {
 
 // SetIntake tells the store whether samples can reach it. It starts with false.
 func (s *Store) SetIntake(up bool) { s.grace.setIntake(up) }
+
+// Pending tells the store when the oldest sample arrived that has yet to be added, in epoch ms, or 0 if there is none.
+// Windows that came due since then wait for it, for up to two seconds.
+func (s *Store) Pending(since int64) { s.closer.pacer.pendingSince.Store(since) }
 
 // GiveWay makes closing leave most of Redis's time to Add for a while, because intake is behind.
 func (s *Store) GiveWay(d time.Duration) { s.closer.pacer.giveWay(d) }
@@ -127,6 +131,9 @@ type Health struct {
 	// Listening reports whether expiry events are on and subscribed to. Without them, windows close a second later.
 	Listening bool
 	Server    Server
+	// Emptied is how often Redis was found to have lost the namespace, most recently at LastEmptied.
+	Emptied     int64
+	LastEmptied time.Time
 }
 
 // Health never blocks.
@@ -136,7 +143,12 @@ func (s *Store) Health() Health {
 	if server != nil {
 		h.Server = *server
 	}
-	switch unreachable := s.loops.unreachable(); {
+	if h.Emptied = s.server.emptied.Load(); h.Emptied > 0 {
+		h.LastEmptied = *s.server.lastEmptied.Load()
+	}
+	switch unreachable, backpressure := s.loops.unreachable(), s.server.backpressure(); {
+	case backpressure != nil: // first, as a full disk may be why Redis is away
+		h.Problem = backpressure
 	case unreachable != nil:
 		h.Problem = fmt.Errorf("cannot reach Redis: %w", unreachable)
 	case server == nil:

@@ -174,3 +174,27 @@ func TestClockSteppedBackDoesNotStrandWindows(t *testing.T) {
 	require.NoError(t, s.closeDue())
 	require.Len(t, s.takeResults(), duePage+10)
 }
+
+func TestDeadlineCountsFromArrivalAndWaitsForWhatArrivedInTime(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	s.pass(time.Minute)
+	s.closer.patience = 0
+	arrived := s.now().UnixMilli() - 600
+	s.add(telemetry.Sample{Stream: camera, Timestamp: t0, Arrived: arrived})
+	require.InDelta(t, arrived+65_000, one(t, s.rdb.ZRangeWithScores(ctx, s.keys.due(), 0, -1).Val()).Score, 1)
+
+	s.Pending(arrived + 64_900)
+	s.pass(65 * time.Second)
+	require.NoError(t, s.closeDue())
+	require.Empty(t, s.takeResults())
+	s.add(telemetry.Sample{Stream: camera, Timestamp: t0 + 1000, Arrived: arrived + 64_900})
+	s.Pending(arrived + 65_100)
+	require.NoError(t, s.closeDue())
+	require.Equal(t, 2, one(t, s.takeResults()).SampleCount)
+
+	s.add(sample(camera, t0+60_000, 1))
+	s.pass(68 * time.Second)
+	require.NoError(t, s.closeDue())
+	require.Len(t, s.takeResults(), 1, "intake that is held back does not stop closing")
+}

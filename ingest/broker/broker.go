@@ -42,7 +42,7 @@ type Config struct {
 	Log                zerolog.Logger
 }
 
-// Broker is an ingest.Source. mochi runs each connection but for its messages (see interceptPacket).
+// Broker is an ingest.Source. mochi handles every packet but those of the steady state (see interceptPacket).
 // The accept loop is ours, because mochi's ends at its first error, has no deadline or limit, and lets
 // a panic end the process.
 type Broker struct {
@@ -159,9 +159,10 @@ func (b *Broker) accept(ctx context.Context, l listener, wg *sync.WaitGroup) {
 			_ = tcp.Close()
 			continue
 		}
-		wg.Go(func() {
-			defer b.sockets.Release(1)
-			newConn(ctx, b, tcp, l.tls).serve()
+		wg.Add(1)
+		go newConn(ctx, b, tcp, l.tls).serve(func() {
+			b.sockets.Release(1)
+			wg.Done()
 		})
 	}
 }

@@ -30,6 +30,7 @@ const (
 
 var (
 	errRevoked   = errors.New("its entry in the credentials file was removed or changed")
+	errLoggedIn  = errors.New("the client has logged in")
 	errTakenOver = errors.New("a newer connection has the same client id")
 )
 
@@ -48,10 +49,10 @@ type conn struct {
 	done   chan struct{}
 
 	// Set at login.
-	session   *session
-	resumed   bool
-	version   byte
-	keepAlive time.Duration // 0 for none
+	session           *session
+	loggedIn, resumed bool
+	version           byte
+	keepAlive         time.Duration // 0 for none
 
 	reported bool // a reject already says why the connection ends
 }
@@ -60,7 +61,7 @@ func newConn(ctx context.Context, b *Broker, tcp *net.TCPConn, secure *tls.Confi
 	c := &conn{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	_ = tcp.SetWriteBuffer(clientSendBuffer) // fails only on a dead socket
-	c.Conn = &socket{PacedConn: mqttwire.PacedConn{TCPConn: tcp, On: b.sink.Paced()}, fail: c.drop}
+	c.Conn = &socket{PacedConn: mqttwire.PacedConn{TCPConn: tcp, Pace: &c.Sender}, fail: c.drop}
 	if secure != nil {
 		c.Conn = tls.Server(c.Conn, secure)
 	}
@@ -69,7 +70,18 @@ func newConn(ctx context.Context, b *Broker, tcp *net.TCPConn, secure *tls.Confi
 	return c
 }
 
-func (c *conn) Read(p []byte) (int, error) { return c.frames.Read(p) }
+// Read ends mochi's own loop once the client has its CONNACK. That loop would keep two goroutines and
+// 25 KB for each connection.
+func (c *conn) Read(p []byte) (int, error) {
+	if c.session != nil && !c.loggedIn {
+		c.loggedIn = true
+		return 0, errLoggedIn
+	}
+	return c.frames.Read(p)
+}
+
+// Close is mochi's, which is done with a connection long before it ends. Use drop.
+func (c *conn) Close() error { return nil }
 
 // SetDeadline applies mochi's keep-alive to reads alone, since writes never block.
 func (c *conn) SetDeadline(t time.Time) error { return c.SetReadDeadline(t) }
@@ -77,14 +89,26 @@ func (c *conn) SetDeadline(t time.Time) error { return c.SetReadDeadline(t) }
 // drop ends the connection. Any goroutine may call it, and the first cause stands.
 func (c *conn) drop(cause error) { c.cancel(cause) }
 
-// serve reads the connection until it ends.
-func (c *conn) serve() {
+// serve logs the client in, has its packets read until the connection ends, and then calls ended.
+func (c *conn) serve(ended func()) {
 	context.AfterFunc(c.ctx, func() { _ = c.tcp.Close() })
-	c.drop(c.speak())
+	err := guarded(c.handshake)
+	c.broker.server.Clients.Delete(c.key)
+	// A new goroutine, since this one's stack has grown.
+	go func() {
+		defer ended()
+		if errors.Is(err, errLoggedIn) {
+			err = guarded(c.readPackets)
+		}
+		c.end(err)
+	}()
+}
+
+func (c *conn) end(err error) {
+	c.drop(err)
 	if cause := c.describeEnd(context.Cause(c.ctx)); cause != "" && !c.reported {
 		c.broker.rejectConnection(c.Name, cause)
 	}
-	c.broker.server.Clients.Delete(c.key)
 	if c.session != nil {
 		c.broker.connected.Add(-1)
 		c.broker.sessions.leave(c.session)
@@ -92,12 +116,16 @@ func (c *conn) serve() {
 	close(c.done)
 }
 
-func (c *conn) speak() (err error) {
+func guarded(speak func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil { // as mochi does on a truncated SUBSCRIBE
 			err = fmt.Errorf("malformed packet: %v", p)
 		}
 	}()
+	return speak()
+}
+
+func (c *conn) handshake() error {
 	_ = c.SetReadDeadline(time.Now().Add(connectTimeout))
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		if err := secure.Handshake(); err != nil {
@@ -105,6 +133,48 @@ func (c *conn) speak() (err error) {
 		}
 	}
 	return c.broker.server.EstablishConnection("", c)
+}
+
+// readPackets gives mochi those that interceptPacket does not take.
+func (c *conn) readPackets() error {
+	for {
+		c.extendKeepAlive()
+		if err := c.frames.Await(); err != nil {
+			return err
+		}
+		if err := c.passToMochi(); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *conn) passToMochi() error {
+	cl := c.broker.server.NewClient(c, "", c.key, false)
+	cl.Properties.ProtocolVersion, cl.Properties.Props.SessionExpiryInterval = c.version, uint32(c.session.expiry/time.Second)
+	var header packets.FixedHeader
+	if err := cl.ReadFixedHeader(&header); err != nil {
+		return err
+	}
+	pk, err := cl.ReadPacket(&header)
+	if err != nil {
+		return err
+	}
+	err = c.broker.server.InjectPacket(cl, pk)
+	if code, ok := errors.AsType[packets.Code](err); ok && c.version == 5 && code.Code >= packets.ErrUnspecifiedError.Code {
+		_ = c.broker.server.DisconnectClient(cl, code) // It returns the code.
+	}
+	if err == nil && cl.Closed() {
+		return io.EOF
+	}
+	return err
+}
+
+func (c *conn) extendKeepAlive() {
+	var deadline time.Time
+	if c.keepAlive > 0 {
+		deadline = time.Now().Add(c.keepAlive * 3 / 2) // [MQTT-3.1.2-22]
+	}
+	_ = c.SetReadDeadline(deadline) // fails only on a closed socket, as the next read will
 }
 
 // describeEnd says why the connection ended, or nothing if that is routine.

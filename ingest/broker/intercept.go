@@ -50,11 +50,7 @@ func (c *conn) interceptPacket(first byte, size int) (taken bool, err error) {
 	default:
 		return false, nil
 	}
-	var deadline time.Time
-	if c.keepAlive > 0 {
-		deadline = time.Now().Add(c.keepAlive * 3 / 2) // [MQTT-3.1.2-22]
-	}
-	_ = c.SetReadDeadline(deadline) // fails only on a closed socket, as the next read will
+	c.extendKeepAlive()
 	return true, err
 }
 

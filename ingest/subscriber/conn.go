@@ -11,13 +11,13 @@ import (
 	"net"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
 	"github.com/streamgauge/streamgauge/delay/wake"
+	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/ingest/endpoint"
 	"github.com/streamgauge/streamgauge/ingest/internal/mqttwire"
 )
@@ -46,6 +46,7 @@ var (
 type conn struct {
 	net.Conn
 	frames mqttwire.Framer
+	sender ingest.Sender
 	// ctx ends, with the cause, when the connection does.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -53,23 +54,17 @@ type conn struct {
 }
 
 // dial returns a connection, and the options of a paho client that uses it.
-func dial(ctx context.Context, e endpoint.Endpoint, clientID string, paced *atomic.Bool) (*conn, *paho.ClientOptions, error) {
+func dial(ctx context.Context, e endpoint.Endpoint, clientID string) (*conn, *paho.ClientOptions, error) {
+	c := new(conn)
 	socket, err := endpoint.Dialer{Timeout: connTimeout, ReadBuffer: readBuffer, WrapTCP: func(tcp *net.TCPConn) net.Conn {
-		return &mqttwire.PacedConn{TCPConn: tcp, On: paced, QuickAck: true}
+		return &mqttwire.PacedConn{TCPConn: tcp, Pace: &c.sender}
 	}}.Dial(ctx, e)
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &conn{Conn: socket}
+	c.Conn, c.sender.Acknowledge = socket, func(acks []ingest.Ack) { mqttwire.WriteAcks(c, acks...) }
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.frames.In = bufio.NewReaderSize(deadlineReader{socket}, readBuffer)
-	c.frames.Intercept = func(first byte, _ int) (bool, error) {
-		// Nothing answers a PINGRESP, so the messages behind it would wait 40 ms for TCP's delayed ACK.
-		if first>>4 == packets.Pingresp {
-			mqttwire.QuickAck(socket)
-		}
-		return false, nil
-	}
 	return c, paho.NewClientOptions().
 		AddBroker(e.String()).
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return c, nil }).
@@ -137,6 +132,8 @@ func (c *conn) check(err error) error {
 type deadlineReader struct{ conn net.Conn }
 
 func (r deadlineReader) Read(p []byte) (int, error) {
+	// Otherwise a broker that holds messages back for TCP's delayed ACK would seem to have stalled.
+	mqttwire.QuickAck(r.conn)
 	_ = r.conn.SetReadDeadline(time.Now().Add(connTimeout))
 	return r.conn.Read(p)
 }

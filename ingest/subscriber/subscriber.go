@@ -56,9 +56,9 @@ type Subscriber struct {
 	subscription *subscription
 	sink         *ingest.Sink
 
-	conn      atomic.Pointer[conn] // set while logged in
-	cutShort  int                  // connections in a row that the broker closed early
-	taking    sync.Mutex           // guards receipts
+	loggedIn  atomic.Bool
+	cutShort  int        // connections in a row that the broker closed early
+	taking    sync.Mutex // guards receipts
 	receipts  mqttwire.Receipts
 	reporting sync.Mutex // guards up and problem
 	up        bool
@@ -122,7 +122,7 @@ func (s *Subscriber) contested() string {
 // connectOnce takes messages until the connection or ctx ends. It returns how long it was logged
 // in, which is zero if it never was, and why that ended.
 func (s *Subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
-	c, options, err := dial(ctx, s.cfg.Endpoint, s.cfg.ClientID, s.sink.Paced())
+	c, options, err := dial(ctx, s.cfg.Endpoint, s.cfg.ClientID)
 	if err != nil {
 		return 0, err
 	}
@@ -131,11 +131,17 @@ func (s *Subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 		wake.Sleep(c.ctx.Done(), goodbyeTimeout)
 		_ = c.Close()
 	})()
+	c.frames.Intercept = func(first byte, size int) (bool, error) {
+		if first>>4 != packets.Publish {
+			return false, nil
+		}
+		return true, s.take(c, first, size)
+	}
 	lost := make(chan error, 1)
-	client := paho.NewClient(options.SetCleanSession(false).SetAutoAckDisabled(true).SetStore(releaseWatcher{s}).
-		SetDefaultPublishHandler(s.handler(c)).SetConnectionLostHandler(func(_ paho.Client, err error) { lost <- err }))
+	client := paho.NewClient(options.SetCleanSession(false).SetStore(releaseWatcher{s}).
+		SetConnectionLostHandler(func(_ paho.Client, err error) { lost <- err }))
 
-	// A resumed backlog may reach the handler before Connect returns, but only after the CONNACK
+	// A resumed backlog may come before Connect returns, but only after the CONNACK
 	// has said whether the receipts still hold.
 	s.taking.Lock()
 	resumed, err := c.logIn(ctx, client)
@@ -148,35 +154,19 @@ func (s *Subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 	}
 
 	began := time.Now()
-	s.conn.Store(c)
-	defer s.conn.Store(nil)
+	s.loggedIn.Store(true)
+	defer s.loggedIn.Store(false)
 	s.maintain(ctx, c, client)
 	lasted := max(time.Since(began), 1)
 	select {
 	case <-ctx.Done():
 		client.Disconnect(uint(goodbyeTimeout.Milliseconds()))
-	case err := <-lost: // the handler has returned for the last time, so messages stay in order
+	case err := <-lost: // paho has stopped reading, so messages stay in order
 		if !errors.Is(err, errConnDown) {
 			return lasted, fmt.Errorf("%w: %w", errProtocol, err)
 		}
 	}
 	return lasted, context.Cause(c.ctx)
-}
-
-var retained = ingest.Reject{Reason: ingest.ReasonRetained, Cause: "the broker replayed a retained message; only live messages count"}
-
-func (s *Subscriber) handler(c *conn) paho.MessageHandler {
-	from := &ingest.Sender{Acknowledge: func(acks []ingest.Ack) { mqttwire.WriteAcks(c, acks...) }}
-	return func(_ paho.Client, p paho.Message) {
-		m := ingest.Message{From: from, Topic: p.Topic(), Payload: p.Payload(), Size: min(len(p.Topic())+len(p.Payload()), ingest.MaxSize)}
-		if p.Retained() { // the flag is cleared on a live message [MQTT-3.3.1-9]
-			m.Refusal = &retained
-		}
-		s.taking.Lock()
-		defer s.taking.Unlock()
-		// This fails only when the connection or the gateway is going down. The broker then sends it again.
-		_ = s.receipts.Put(c.ctx, s.sink, &m, p.Qos(), p.MessageID(), 0)
-	}
 }
 
 // maintain subscribes and keeps the connection alive, until it or ctx ends.
@@ -206,13 +196,6 @@ func (s *Subscriber) maintain(ctx context.Context, c *conn, client paho.Client) 
 	}
 }
 
-// QuickAck makes the broker send what it is holding back.
-func (s *Subscriber) QuickAck() {
-	if c := s.conn.Load(); c != nil {
-		mqttwire.QuickAck(c.Conn)
-	}
-}
-
 // report records the state, and logs it if it is news.
 func (s *Subscriber) report(up bool, problem string) {
 	defer s.sink.StateChanged() // after the unlock, since it calls State
@@ -232,7 +215,7 @@ func (s *Subscriber) State() ingest.State {
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
 	state := ingest.State{Up: s.up, Problem: s.problem}
-	if s.conn.Load() != nil {
+	if s.loggedIn.Load() {
 		state.Connections = 1
 	}
 	return state

@@ -3,7 +3,6 @@ package subscriber
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
@@ -26,7 +25,7 @@ const (
 )
 
 func (t Trial) connect(ctx context.Context, clean bool, receive paho.MessageHandler) (paho.Client, error) {
-	c, options, err := dial(ctx, t.Endpoint, t.ClientID, new(atomic.Bool))
+	c, options, err := dial(ctx, t.Endpoint, t.ClientID)
 	if err == nil {
 		client := paho.NewClient(options.SetCleanSession(clean).SetDefaultPublishHandler(receive))
 		if _, err = c.logIn(ctx, client); err == nil {

@@ -4,12 +4,15 @@
 --
 -- KEYS  due, results, the results' counts
 -- ARGV  prefix, token, history's TTL, deadline for samples that came meanwhile, results beyond one an entry,
---       then lists, each after its length:
---         the streams; the result list's entries; the windows' members; the index bytes that were read of each;
---         and for each stream: its history's head, its archive ('' = unchanged), the list of its fields
+--       then lists, each after its length: the streams; the result list's entries; and for each stream:
+--         its hash's size at the claim, the distinct fields to remove (each after its length in a byte),
+--           its history's summary, the total that the history had, the total up to which it is forgotten
+--         the history's entries to remove
+--         those to add
+--         for each window: member, index bytes that were read, start and end (or '' unless the hash was searched for it)
 -- Returns 1, or 0 if a lock was lost. Then it only releases the others.
 local prefix, token, historyTTL, nextDeadline, extra = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local call, ARGV, at = redis.call, ARGV, 6
+local call, read, ARGV, at = redis.call, struct.unpack, ARGV, 6
 local chunk = 2000 -- unpack fails on about 8,000 values
 
 local function list()
@@ -18,21 +21,66 @@ local function list()
   return first, at - 1
 end
 
-local function keys(kind, first, last)
-  local names = {}
-  for i = first, last do names[i - first + 1] = prefix .. kind .. ARGV[i] end
-  return names
-end
-
 local function inChunks(command, key, values, first, last)
   for from = first, last, chunk do call(command, key, unpack(values, from, math.min(from + chunk - 1, last))) end
 end
 
+local function removeSamples(stream, hash, size, packed)
+  local fields, keys, n, from, keyPrefix = {}, {}, 0, 1, prefix .. 's:' .. stream .. ':'
+  while from <= #packed do
+    n = n + 1
+    fields[n], from = read('Bc0', packed, from)
+    keys[n] = keyPrefix .. fields[n]
+  end
+  redis.set_repl(redis.REPL_NONE)
+  for first = 1, n, chunk do call('DEL', unpack(keys, first, math.min(first + chunk - 1, n))) end
+  -- Mostly a few fields stay, and the log is shorter with those than with all that go.
+  local rewrite, rest = size > n and size < n + n / 2, nil
+  if rewrite then
+    inChunks('HDEL', hash, fields, 1, n)
+    rest = call('HGETALL', hash)
+  end
+  redis.set_repl(redis.REPL_ALL)
+  if rewrite or size == n then
+    call('DEL', hash)
+    if rest then inChunks('HSET', hash, rest, 1, #rest) end
+  else
+    inChunks('HDEL', hash, fields, 1, n)
+  end
+end
+
+local function updateHistory(stream, summary, total, forgetUpTo)
+  local key = prefix .. 'history:' .. stream
+  local first, last = list()
+  for i = first, last do call('LREM', key, 1, ARGV[i]) end
+  local oldest = call('LINDEX', key, 0)
+  while oldest do
+    -- An entry beyond the total is left from before a damaged summary.
+    local upTo = #oldest >= 8 and read('>I8', oldest) or 0
+    if upTo > forgetUpTo and upTo <= total then break end
+    call('LPOP', key)
+    oldest = call('LINDEX', key, 0)
+  end
+  inChunks('RPUSH', key, ARGV, list())
+  call('PEXPIRE', key, historyTTL)
+  call('SET', prefix .. 'summary:' .. stream, summary, 'PX', historyTTL)
+end
+
+-- holds reports whether a hash has a live sample in a span. The field of one reads as its time.
+local function holds(hash, start, stop)
+  for _, field in ipairs(call('HKEYS', hash)) do
+    local time = tonumber(field)
+    if time and time >= start and time < stop then return true end
+  end
+end
+
 local firstStream, lastStream = list()
-local locks, held = keys('lock:', firstStream, lastStream), {}
+local locks, held = {}, {}
+for i = firstStream, lastStream do locks[#locks + 1] = prefix .. 'lock:' .. ARGV[i] end
 for i, holder in ipairs(call('MGET', unpack(locks))) do
   if holder == token then held[#held + 1] = locks[i] end
 end
+-- This is logged, as a rewrite of the log may have caught the locks.
 if #held > 0 then call('DEL', unpack(held)) end
 if #held < #locks then return 0 end
 
@@ -40,39 +88,33 @@ if #held < #locks then return 0 end
 inChunks('RPUSH', KEYS[2], ARGV, list())
 if extra ~= '0' then redis.pcall('HINCRBY', KEYS[3], 'extra', extra) end
 
-local firstMember, lastMember = list()
-local firstSize = list()
-local indexKeys = keys('w:', firstMember, lastMember)
-local indexes = call('MGET', unpack(indexKeys))
-call('DEL', unpack(indexKeys))
-call('ZREM', KEYS[1], unpack(ARGV, firstMember, lastMember))
-for i, index in ipairs(indexes) do
-  -- Samples stored since the index was read stay in it, and their window gets a new deadline.
-  local read = tonumber(ARGV[firstSize + i - 1])
-  if index and #index > read then
-    call('SET', indexKeys[i], string.sub(index, read + 1))
-    call('ZADD', KEYS[1], nextDeadline, ARGV[firstMember + i - 1])
-  end
-end
-
-local samples, n = {}, 0
+-- Samples stored since the claim stay, and their window gets a new deadline.
+local closed, reopened = {}, {}
 for i = firstStream, lastStream do
-  local stream, head, archive = ARGV[i], ARGV[at], ARGV[at + 1]
-  at = at + 2
-  local firstField, lastField = list()
-  inChunks('HDEL', prefix .. 'h:' .. stream, ARGV, firstField, lastField)
-  local keyPrefix = prefix .. 's:' .. stream .. ':'
-  for field = firstField, lastField do
-    n = n + 1
-    samples[n] = keyPrefix .. ARGV[field]
-  end
+  local stream, own = ARGV[i], list()
+  local hash = prefix .. 'h:' .. stream
+  local size = call('HLEN', hash)
+  removeSamples(stream, hash, size, ARGV[own + 1])
+  updateHistory(stream, ARGV[own + 2], tonumber(ARGV[own + 3]), tonumber(ARGV[own + 4]))
 
-  call('SET', prefix .. 'recent:' .. stream, head, 'PX', historyTTL)
-  if archive ~= '' then
-    call('SET', prefix .. 'past:' .. stream, archive, 'PX', historyTTL)
-  else
-    call('PEXPIRE', prefix .. 'past:' .. stream, historyTTL)
+  local first, last = list()
+  for w = first, last, 4 do
+    local member, indexed, start = ARGV[w], tonumber(ARGV[w + 1]), tonumber(ARGV[w + 2])
+    local indexKey = prefix .. 'w:' .. member
+    local index = call('MGET', indexKey)[1]
+    if index and #index > indexed then
+      call('SET', indexKey, string.sub(index, indexed + 1))
+      reopened[#reopened + 1] = member
+    elseif index then
+      call('DEL', indexKey)
+    end
+    closed[#closed + 1] = member
+    if start then
+      closed[#closed + 1] = member .. ':live'
+      if size ~= tonumber(ARGV[own]) and holds(hash, start, tonumber(ARGV[w + 3])) then reopened[#reopened + 1] = member .. ':live' end
+    end
   end
 end
-for from = 1, n, chunk do call('DEL', unpack(samples, from, math.min(from + chunk - 1, n))) end
+inChunks('ZREM', KEYS[1], closed, 1, #closed)
+for _, member in ipairs(reopened) do call('ZADD', KEYS[1], nextDeadline, member) end
 return 1

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"cmp"
+	"hash/crc32"
 	"math"
 	"slices"
 	"time"
@@ -17,6 +18,16 @@ type Reading struct {
 	DatedAt   int64
 	Restamped bool
 	Extras    []Extra
+}
+
+// Fingerprint tells nearly all different readings apart, whatever the order of their extras. It is stored, and never 0.
+func (r *Reading) Fingerprint() uint16 {
+	mix := func(bits uint64) uint64 { return (bits ^ bits>>32) * 0x9e3779b97f4a7c15 }
+	sum := mix(math.Float64bits(r.LostRate))
+	for _, extra := range r.Extras {
+		sum += mix(mix(math.Float64bits(extra.Value)) ^ uint64(crc32.ChecksumIEEE([]byte(extra.Name))))
+	}
+	return max(uint16(mix(sum)>>48), 1)
 }
 
 // Rules are what a result depends on besides its samples.

@@ -14,8 +14,8 @@ import (
 var errPacketLength = errors.New("malformed packet length")
 
 // Framer follows the packet boundaries in an MQTT byte stream. Both libraries allocate whatever a
-// packet's header announces, so the size has to be judged before they see it. A packet larger than
-// ingest.MaxSize is cut down to that, which still leaves its payload too large for the decoder.
+// packet's header announces, so the size has to be judged before they see it. They are never given one
+// larger than ingest.MaxSize.
 type Framer struct {
 	In *bufio.Reader
 	// Intercept, if set, is given each packet's first byte and size. It may refuse the packet, or take
@@ -25,15 +25,22 @@ type Framer struct {
 	space  [1 + binary.MaxVarintLen32]byte
 	header []byte // what is left to pass on of the present packet's fixed header
 	body   int    // bytes left to pass on after that
-	excess int    // bytes to drop after those
+}
+
+// Await returns when there is something to Read: a packet that Intercept has not taken.
+func (f *Framer) Await() error {
+	for len(f.header) == 0 && f.body == 0 {
+		if err := f.next(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Read never reads past the end of a packet.
 func (f *Framer) Read(p []byte) (int, error) {
-	for len(f.header) == 0 && f.body == 0 {
-		if err := f.next(); err != nil {
-			return 0, err
-		}
+	if err := f.Await(); err != nil {
+		return 0, err
 	}
 	if len(f.header) > 0 {
 		n := copy(p, f.header)
@@ -46,10 +53,6 @@ func (f *Framer) Read(p []byte) (int, error) {
 }
 
 func (f *Framer) next() error {
-	if _, err := f.In.Discard(f.excess); err != nil {
-		return err
-	}
-	f.excess = 0
 	first, err := f.In.ReadByte()
 	if err != nil {
 		return err
@@ -68,11 +71,13 @@ func (f *Framer) next() error {
 			return err
 		}
 	}
+	if size > ingest.MaxSize {
+		return errPacketLength
+	}
 	if first>>4 == packets.Suback {
 		f.fixSuback(size)
 	}
-	f.body = min(size, ingest.MaxSize)
-	f.excess = size - f.body
+	f.body = size
 	f.header = binary.AppendUvarint(append(f.space[:0], first), uint64(f.body))
 	return nil
 }

@@ -2,21 +2,24 @@ package mqttwire
 
 import (
 	"net"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/streamgauge/streamgauge/ingest"
 )
 
-// PacedConn saves waking the process for each message, which costs more than storing it. While it is
-// on, a connection that has been read dry is not read again until the next tick.
+// Pace is how a connection's sender behaves. It is an *ingest.Sender.
+type Pace interface {
+	Streaming() bool
+	Hurried() bool
+}
+
+// PacedConn saves waking the process for each message, which costs more than storing it. While its
+// sender is streaming, a connection that has been read dry is not read again until the next tick.
 type PacedConn struct {
 	*net.TCPConn
-	On *atomic.Bool
-	// QuickAck has the sender part with what Nagle's algorithm holds back, in time for the tick.
-	QuickAck bool
-	drained  bool
+	Pace    Pace
+	drained bool
 	// lowWaterRaised is set while the kernel does not report arrivals, which would wake a thread for nothing.
 	lowWaterRaised bool
 }
@@ -25,14 +28,12 @@ type PacedConn struct {
 func (p *PacedConn) NetConn() net.Conn { return p.TCPConn }
 
 func (p *PacedConn) Read(into []byte) (int, error) {
-	paced := p.drained && p.On.Load()
+	if p.drained && p.Pace.Hurried() {
+		QuickAck(p.TCPConn)
+	}
+	paced := p.drained && p.Pace.Streaming()
 	if paced {
-		tick := time.Now().Add(ingest.UntilTick(time.Now()))
-		if p.QuickAck {
-			time.Sleep(time.Until(tick) - ingest.ReadTick/5)
-			QuickAck(p)
-		}
-		time.Sleep(time.Until(tick))
+		time.Sleep(ingest.UntilTick(time.Now()))
 	}
 	var n int
 	var err error

@@ -2,7 +2,6 @@ package mqttwire
 
 import (
 	"net"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +10,11 @@ import (
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/testenv"
 )
+
+type streaming struct{}
+
+func (streaming) Streaming() bool { return true }
+func (streaming) Hurried() bool   { return false }
 
 func TestBusyConnectionStillHearsASingleByte(t *testing.T) {
 	t.Parallel()
@@ -25,8 +29,7 @@ func TestBusyConnectionStillHearsASingleByte(t *testing.T) {
 	defer tcp.Close()
 	require.NoError(t, tcp.SetReadDeadline(time.Now().Add(testenv.Patience)))
 
-	p := PacedConn{TCPConn: tcp, On: new(atomic.Bool)}
-	p.On.Store(true)
+	p := PacedConn{TCPConn: tcp, Pace: streaming{}}
 	hear := func(after time.Duration) {
 		time.AfterFunc(after, func() { _, _ = device.Write([]byte{1}) })
 		n, err := p.Read(make([]byte, 8))

@@ -31,7 +31,7 @@ func (f *Filter) MayRepeat(id telemetry.SampleID, farAhead bool, windowStart, no
 
 // Learn takes in the stream's stored history.
 func (f *Filter) Learn(h *History, now int64) {
-	newest := h.newest()
+	newest := h.newestID
 	f.known, f.newestAhead = true, max(f.newestAhead, newest)
 	if int64(newest) > now+telemetry.MaxAhead {
 		// One wild timestamp must not make every later sample look like a repeat.

@@ -2,6 +2,7 @@
 package dedup
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -10,90 +11,95 @@ import (
 
 // History is what a stream's reported windows leave behind, so that repeats are known after closing.
 //
-// It is stored in two parts. The small head is rewritten at every close. The large archive is read
-// only for samples that are not newer than all it holds, and when the head spills into it.
+// It is stored as a small summary, which every close rewrites, and a list with an entry for each window.
+// A close adds to the list without reading it, unless its samples are not newer than all that it holds.
 type History struct {
-	head    []reported
-	archive []reported
+	summary
+	// windows holds those that Load has read, and then those that Remember has added.
+	windows []reported
+	// dropped are stored entries that are damaged, or that a later one replaces.
+	dropped []string
+}
 
-	// archiveNewestID and archiveNewestStart bound what archive holds. They are kept with head.
-	archiveNewestID    telemetry.SampleID
-	archiveNewestStart int64
-
+type summary struct {
+	// newestID and newestStart bound what the list holds.
+	newestID    telemetry.SampleID
+	newestStart int64
+	// total is how many samples have ever been remembered.
+	total int64
 	// trend is the latest windows' means in hundredths of a percent, oldest first, and trendEnd is
 	// the end of the last of them.
 	trend    []uint16
 	trendEnd int64
-
-	// archiveLoaded and archiveChanged are not stored.
-	archiveLoaded, archiveChanged bool
 }
 
-// reported is a window that has had a result, with the sorted ids of the samples counted in it.
+const trendLength = 30
+
+// Counted is a sample that a result holds.
+type Counted struct {
+	ID telemetry.SampleID
+	// Reading is its fingerprint, or 0 if that is not known.
+	Reading uint16
+}
+
+// reported is a window that has had a result, with its samples in order of id.
 type reported struct {
 	telemetry.Bounds
-	ids []telemetry.SampleID
+	samples []Counted
+	// total is the summary's, just after this window was remembered.
+	total int64
+	// entry is empty until the window is stored.
+	entry string
 }
 
-const (
-	// spillAt is the weight of head at which it moves to archive: about 400 bytes.
-	spillAt     = 400
-	trendLength = 30
-)
+func (w *reported) newest() telemetry.SampleID { return w.samples[len(w.samples)-1].ID }
 
-// NeedsArchive reports whether closing a window of these sorted ids takes the archive as well.
-func (h *History) NeedsArchive(b telemetry.Bounds, ids []telemetry.SampleID) bool {
+// Total is how many samples have ever been remembered. Each entry begins with the total that it brought about.
+func (h *History) Total() int64 { return h.total }
+
+// MayHold reports whether the list has to be loaded to tell if a timestamp has been counted.
+func (h *History) MayHold(id telemetry.SampleID) bool { return id > 0 && id <= h.newestID }
+
+// NeedsList reports whether the list has to be loaded to close a window of these sorted ids.
+func (h *History) NeedsList(b telemetry.Bounds, ids []telemetry.SampleID) bool {
 	firstTimestamp, _ := slices.BinarySearch(ids, 1)
-	return b.Start <= h.archiveNewestStart || h.headWeight() >= spillAt ||
-		firstTimestamp < len(ids) && ids[firstTimestamp] <= h.archiveNewestID
-}
-
-// headWeight is roughly the packed size of head, in bytes.
-func (h *History) headWeight() (weight int) {
-	for _, w := range h.head {
-		weight += 8 + len(w.ids)
-	}
-	return weight
+	return h.total > 0 && b.Start <= h.newestStart || firstTimestamp < len(ids) && h.MayHold(ids[firstTimestamp])
 }
 
 // Unreported removes from sorted ids those that have been counted.
 func (h *History) Unreported(ids []telemetry.SampleID) []telemetry.SampleID {
-	for _, windows := range [][]reported{h.head, h.archive} {
-		for _, w := range windows {
-			if len(ids) > 0 && ids[0] <= w.ids[len(w.ids)-1] && ids[len(ids)-1] >= w.ids[0] {
-				ids = slices.DeleteFunc(ids, func(id telemetry.SampleID) bool {
-					_, counted := slices.BinarySearch(w.ids, id)
-					return counted
-				})
-			}
+	for i := range h.windows {
+		if w := &h.windows[i]; len(ids) > 0 && ids[0] <= w.newest() && ids[len(ids)-1] >= w.samples[0].ID {
+			ids = slices.DeleteFunc(ids, func(id telemetry.SampleID) bool {
+				_, counted := slices.BinarySearchFunc(w.samples, Counted{ID: id}, byID)
+				return counted
+			})
 		}
 	}
 	return ids
 }
 
-// newest returns the latest timestamp that is remembered.
-func (h *History) newest() telemetry.SampleID {
-	newest := h.archiveNewestID
-	for _, w := range h.head {
-		newest = max(newest, w.ids[len(w.ids)-1])
+func byID(a, b Counted) int { return cmp.Compare(a.ID, b.ID) }
+
+// Remember adds a result's samples, in order of id, and reports whether its window had been reported before.
+// The results of one window are kept together, so that a window is remembered whole or not at all.
+func (h *History) Remember(b telemetry.Bounds, samples []Counted) (late bool) {
+	h.total += int64(len(samples))
+	if i := slices.IndexFunc(h.windows, func(w reported) bool { return w.Bounds == b }); i >= 0 {
+		samples, late = slices.Concat(samples, h.windows[i].samples), true
+		slices.SortFunc(samples, byID)
+		if entry := h.windows[i].entry; entry != "" {
+			h.dropped = append(h.dropped, entry)
+		}
+		h.windows = slices.Delete(h.windows, i, i+1)
 	}
-	return newest
+	h.add(reported{Bounds: b, samples: samples, total: h.total})
+	return late
 }
 
-// Remember adds a result's sorted ids, and reports whether its window had been reported before.
-// The results of one window are kept together, so that a window is remembered whole or not at all.
-func (h *History) Remember(b telemetry.Bounds, ids []telemetry.SampleID) (late bool) {
-	same := func(w reported) bool { return w.Bounds == b }
-	for _, windows := range []*[]reported{&h.head, &h.archive} {
-		if i := slices.IndexFunc(*windows, same); i >= 0 {
-			ids = slices.Concat(ids, (*windows)[i].ids)
-			slices.Sort(ids)
-			*windows = slices.Delete(*windows, i, i+1)
-			late, h.archiveChanged = true, h.archiveChanged || windows == &h.archive
-		}
-	}
-	h.head = append(h.head, reported{b, ids})
-	return late
+func (h *History) add(w reported) {
+	h.windows = append(h.windows, w)
+	h.newestID, h.newestStart, h.total = max(h.newestID, w.newest()), max(h.newestStart, w.Start), max(h.total, w.total)
 }
 
 // Plot adds a result to the trend, unless it is for an earlier time.
@@ -102,30 +108,4 @@ func (h *History) Plot(r *telemetry.Result) {
 		h.trend = append(h.trend, uint16(math.Round(r.LostRate*100)))
 		h.trend, h.trendEnd = h.trend[max(0, len(h.trend)-trendLength):], r.WindowEnd
 	}
-}
-
-// Spill moves a heavy head into archive, and forgets the oldest windows beyond keep samples. It runs
-// before new windows are remembered, so that those stay in head until the stream's next close.
-func (h *History) Spill(keep int) {
-	if !h.archiveLoaded || h.headWeight() < spillAt {
-		return
-	}
-	for _, w := range h.head {
-		// A serial can only come again when a commit is retried, which is long over by now.
-		firstTimestamp, _ := slices.BinarySearch(w.ids, 1)
-		if w.ids = w.ids[firstTimestamp:]; len(w.ids) > 0 {
-			h.archive = append(h.archive, w)
-		}
-	}
-	h.head, h.archiveChanged = nil, true
-
-	h.archiveNewestID, h.archiveNewestStart = 0, 0
-	oldest := len(h.archive)
-	for kept := 0; oldest > 0 && kept < keep; {
-		oldest--
-		w := h.archive[oldest]
-		kept += len(w.ids)
-		h.archiveNewestID, h.archiveNewestStart = max(h.archiveNewestID, w.ids[len(w.ids)-1]), max(h.archiveNewestStart, w.Start)
-	}
-	h.archive = h.archive[oldest:]
 }

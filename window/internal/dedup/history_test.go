@@ -1,7 +1,7 @@
 package dedup
 
 import (
-	"cmp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -21,36 +21,44 @@ func everySecond(b telemetry.Bounds) (ids []telemetry.SampleID) {
 	return ids
 }
 
-// stored is a history as its two parts lie in the store.
-type stored struct {
-	head, archive string
-	archiveReads  int
+func counted(ids []telemetry.SampleID) (samples []Counted) {
+	for _, id := range ids {
+		samples = append(samples, Counted{id, 1})
+	}
+	return samples
 }
 
-// close does what closing a window does, and returns how many of its samples are counted.
-func (s *stored) close(t *testing.T, b telemetry.Bounds, ids []telemetry.SampleID) (counted int, late bool) {
-	h, err := UnpackHead(s.head)
+// stored is a history as its two parts lie in the store.
+type stored struct {
+	summary   string
+	list      []string
+	listReads int
+}
+
+// close does what closing a window does, but for forgetting, and returns how many of its samples are counted.
+func (s *stored) close(t *testing.T, b telemetry.Bounds, ids []telemetry.SampleID) (n int, late bool) {
+	h, err := UnpackSummary(s.summary)
 	require.NoError(t, err)
-	if h.NeedsArchive(b, ids) {
-		s.archiveReads++
-		require.NoError(t, h.UnpackArchive(s.archive))
+	if h.NeedsList(b, ids) {
+		s.listReads++
+		require.Empty(t, h.Load(s.list))
 	}
-	h.Spill(600)
 	if ids = h.Unreported(ids); len(ids) > 0 {
-		late = h.Remember(b, ids)
+		late = h.Remember(b, counted(ids))
 	}
-	s.head, s.archive = string(h.PackHead()), cmp.Or(string(h.PackArchive()), s.archive)
+	dropped, added := h.Changes()
+	s.summary, s.list = string(h.PackSummary()), append(slices.DeleteFunc(s.list, func(e string) bool { return slices.Contains(dropped, e) }), added...)
 	return len(ids), late
 }
 
-func TestHistoryKnowsItsLatestWindowsAndSeldomNeedsItsArchive(t *testing.T) {
+func TestHistoryKnowsItsWindowsAndReadsItsListOnlyForOldSamples(t *testing.T) {
 	t.Parallel()
 	var s stored
 	for n := range int64(60) {
 		counted, late := s.close(t, minute(n), everySecond(minute(n)))
 		require.Equal(t, []any{60, false}, []any{counted, late})
 	}
-	require.Equal(t, 9, s.archiveReads, "once in six windows")
+	require.Zero(t, s.listReads)
 	for n := int64(50); n < 60; n++ {
 		counted, _ := s.close(t, minute(n), everySecond(minute(n)))
 		require.Zero(t, counted, "minute %d", n)
@@ -58,8 +66,9 @@ func TestHistoryKnowsItsLatestWindowsAndSeldomNeedsItsArchive(t *testing.T) {
 
 	counted, late := s.close(t, minute(51), append(everySecond(minute(51)), telemetry.SampleID(minute(51).Start+59_500)))
 	require.Equal(t, []any{1, true}, []any{counted, late})
-	counted, late = s.close(t, minute(0), everySecond(minute(0)))
-	require.Equal(t, []any{60, false}, []any{counted, late}, "an old window is forgotten whole")
+	require.Len(t, s.list, 60)
+	last, _ := unpackEntry(s.list[59])
+	require.Equal(t, []any{minute(51), 61, int64(3601)}, []any{last.Bounds, len(last.samples), last.total}, "a window is in one entry, so it is forgotten whole")
 }
 
 func TestFilterLooksUpOnlyWhatMayHaveBeenReported(t *testing.T) {
@@ -71,7 +80,7 @@ func TestFilterLooksUpOnlyWhatMayHaveBeenReported(t *testing.T) {
 		return f.MayRepeat(telemetry.SampleID(t0+ms), false, t0+ms/60_000*60_000, t0+now, t0+now+65_000)
 	}
 	require.True(t, mayRepeat(5000, 5000), "nothing is known before the history is read")
-	h.Remember(minute(0), []telemetry.SampleID{t0 + 9000})
+	h.Remember(minute(0), []Counted{{ID: t0 + 9000}})
 	f.Learn(&h, t0)
 	require.True(t, mayRepeat(9000, 9000))
 	require.False(t, mayRepeat(10_000, 10_000), "newer than all")
@@ -80,7 +89,7 @@ func TestFilterLooksUpOnlyWhatMayHaveBeenReported(t *testing.T) {
 	require.False(t, mayRepeat(60_000, 62_000), "out of order in a window that cannot have closed")
 	require.True(t, mayRepeat(60_000, 126_000))
 
-	h.Remember(minute(2), []telemetry.SampleID{2 * t0})
+	h.Remember(minute(2), []Counted{{ID: 2 * t0}})
 	f.Learn(&h, t0+127_000)
 	require.False(t, mayRepeat(128_000, 128_000), "a wild timestamp does not make the rest suspects")
 	require.True(t, f.MayRepeat(2*t0, true, t0, t0, t0))

@@ -4,83 +4,111 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-// The parts of a History are signed varints followed by a CRC-32. docs/redis.md gives the layout.
+// The parts of a History are mostly signed varints, and end in a CRC-32. docs/redis.md gives the layout.
 
-var errUnpack = errors.New("its checksum or layout is wrong")
+// ErrDamaged means that a part cannot be read.
+var ErrDamaged = errors.New("its checksum or layout is wrong")
 
-// PackHead returns the head as it is stored.
-func (h *History) PackHead() []byte {
-	b := appendVarints(make([]byte, 0, 128+h.headWeight()), int64(h.archiveNewestID), h.archiveNewestStart, h.trendEnd, int64(len(h.trend)))
+// PackSummary returns the summary as it is stored.
+func (h *History) PackSummary() []byte {
+	b := appendVarints(make([]byte, 0, 128), int64(h.newestID), h.newestStart, h.trendEnd, int64(len(h.trend)))
 	for _, mean := range h.trend {
 		b = binary.AppendVarint(b, int64(mean))
 	}
-	return seal(packWindows(b, h.head))
+	return seal(binary.AppendVarint(b, h.total))
 }
 
-// PackArchive returns the archive as it is stored, or nil if it has not changed.
-func (h *History) PackArchive() []byte {
-	if !h.archiveChanged {
-		return nil
-	}
-	return seal(packWindows(nil, h.archive))
-}
-
-// Trend reads from a stored head the latest windows' means, oldest first, and the end of the last
-// of them. A damaged head has none.
-func Trend(head string) (means []float32, end int64) {
-	h := unseal(head).prefix()
-	means = make([]float32, len(h.trend))
-	for i, hundredths := range h.trend {
-		means[i] = float32(hundredths) / 100
-	}
-	return means, h.trendEnd
-}
-
-// UnpackHead reads a stored head. An empty text is a stream with no history.
-func UnpackHead(text string) (History, error) {
+// UnpackSummary reads a stored summary. An empty text is a stream with no history.
+func UnpackSummary(text string) (History, error) {
 	if text == "" {
 		return History{}, nil
 	}
 	u := unseal(text)
-	h := u.prefix()
-	if h.head = u.windows(); u.failed {
-		return History{}, errUnpack
+	s := u.summary()
+	if s.total = u.next(); u.failed {
+		return History{}, ErrDamaged
 	}
-	return h, nil
+	return History{summary: s}, nil
 }
 
-// UnpackArchive adds a stored archive. A damaged one is replaced by an empty one.
-func (h *History) UnpackArchive(text string) error {
-	h.archiveLoaded = true
-	if text == "" {
-		return nil
+// Trend reads from a stored summary the latest windows' means, oldest first, and the end of the last
+// of them. A damaged summary has none.
+func Trend(text string) (means []float32, end int64) {
+	s := unseal(text).summary()
+	means = make([]float32, len(s.trend))
+	for i, hundredths := range s.trend {
+		means[i] = float32(hundredths) / 100
 	}
-	u := unseal(text)
-	if h.archive = u.windows(); u.failed {
-		h.archive, h.archiveChanged = nil, true
-		return errUnpack
-	}
-	return nil
+	return means, s.trendEnd
 }
 
-// packWindows writes each id as the change in the step between ids: one byte for a steady stream.
-func packWindows(b []byte, windows []reported) []byte {
-	var previous telemetry.Bounds
-	var step int64
-	for _, w := range windows {
-		b = appendVarints(b, w.Start-previous.Start-previous.Length, w.Length-previous.Length,
-			int64(len(w.ids)), int64(w.ids[0])-w.Start)
-		for i := 1; i < len(w.ids); i++ {
-			next := int64(w.ids[i] - w.ids[i-1])
-			b, step = binary.AppendVarint(b, next-step), next
+// Load reads the whole stored list, before anything is remembered. It returns the entries that are damaged.
+func (h *History) Load(entries []string) (damaged []string) {
+	// The bounds are found again, so that a wild timestamp stops counting once it is forgotten.
+	h.newestID, h.newestStart = 0, 0
+	for _, entry := range entries {
+		if w, ok := unpackEntry(entry); ok {
+			h.add(w)
+		} else {
+			damaged = append(damaged, entry)
 		}
-		previous = w.Bounds
 	}
-	return b
+	h.dropped = slices.Clone(damaged)
+	return damaged
+}
+
+// Changes returns the entries to remove from the stored list, and those to add at its end.
+func (h *History) Changes() (dropped, added []string) {
+	for i := range h.windows {
+		if w := &h.windows[i]; w.entry == "" {
+			added = append(added, string(w.pack()))
+		}
+	}
+	return h.dropped, added
+}
+
+const totalSize = 8
+
+// pack writes each id as the change in the step between ids: one byte for a steady stream.
+// Equal readings, such as a healthy camera's, are written once.
+func (w *reported) pack() []byte {
+	first := w.samples[0]
+	b := binary.BigEndian.AppendUint64(make([]byte, 0, 48+4*len(w.samples)), uint64(w.total))
+	b = appendVarints(b, w.Start, w.Length, int64(len(w.samples)), int64(first.ID)-w.Start)
+	var step int64
+	readings := w.samples[:1]
+	for i, s := range w.samples[1:] {
+		next := int64(s.ID - w.samples[i].ID)
+		if b, step = binary.AppendVarint(b, next-step), next; s.Reading != first.Reading {
+			readings = w.samples
+		}
+	}
+	for _, s := range readings {
+		b = binary.BigEndian.AppendUint16(b, s.Reading)
+	}
+	return seal(b)
+}
+
+func unpackEntry(entry string) (w reported, ok bool) {
+	u := unseal(entry)
+	if len(u.rest) < totalSize {
+		return w, false
+	}
+	w.entry, w.total, u.rest = entry, int64(binary.BigEndian.Uint64(u.rest)), u.rest[totalSize:]
+	w.Bounds = telemetry.Bounds{Start: u.next(), Length: u.next()}
+	w.samples = u.ids(w.Start, new(int64))
+	if u.failed || len(u.rest) != 2 && len(u.rest) != 2*len(w.samples) {
+		return w, false
+	}
+	for i := range w.samples {
+		w.samples[i].Reading = binary.BigEndian.Uint16(u.rest[2*i%len(u.rest):])
+	}
+	return w, true
 }
 
 func appendVarints(b []byte, values ...int64) []byte {
@@ -127,31 +155,27 @@ func (u *unpacker) count() int {
 	return int(n)
 }
 
-// prefix reads what a head holds before its windows.
-func (u *unpacker) prefix() History {
-	h := History{archiveNewestID: telemetry.SampleID(u.next()), archiveNewestStart: u.next(), trendEnd: u.next()}
-	h.trend = make([]uint16, u.count())
-	for i := range h.trend {
-		h.trend[i] = uint16(u.next())
+// summary reads all of one but its total.
+func (u *unpacker) summary() summary {
+	s := summary{newestID: telemetry.SampleID(u.next()), newestStart: u.next(), trendEnd: u.next()}
+	s.trend = make([]uint16, u.count())
+	for i := range s.trend {
+		s.trend[i] = uint16(u.next())
 	}
-	return h
+	return s
 }
 
-func (u *unpacker) windows() (windows []reported) {
-	var previous telemetry.Bounds
-	var step int64
-	for len(u.rest) > 0 {
-		w := reported{Bounds: telemetry.Bounds{Start: previous.Start + previous.Length + u.next(), Length: previous.Length + u.next()}}
-		if w.ids = make([]telemetry.SampleID, u.count()); len(w.ids) == 0 {
-			u.failed = true
-			return nil
-		}
-		w.ids[0] = telemetry.SampleID(w.Start + u.next())
-		for i := 1; i < len(w.ids); i++ {
-			step += u.next()
-			w.ids[i] = w.ids[i-1] + telemetry.SampleID(step)
-		}
-		windows, previous = append(windows, w), w.Bounds
+// ids reads the one or more ids of a window, and keeps step up to date.
+func (u *unpacker) ids(start int64, step *int64) []Counted {
+	samples := make([]Counted, u.count())
+	if len(samples) == 0 {
+		*u = unpacker{failed: true}
+		return nil
 	}
-	return windows
+	samples[0].ID = telemetry.SampleID(start + u.next())
+	for i := 1; i < len(samples); i++ {
+		*step += u.next()
+		samples[i].ID = samples[i-1].ID + telemetry.SampleID(*step)
+	}
+	return samples
 }

@@ -15,33 +15,58 @@ func TestHistorySurvivesPackingAndDamageIsNoticed(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		h := History{archiveNewestID: telemetry.SampleID(random.Int64()), archiveNewestStart: random.Int64(), trendEnd: t0, trend: []uint16{0, 10000}}
+		h := History{summary: summary{trendEnd: t0, trend: []uint16{0, 10000}}}
 		for range 1 + random.IntN(5) {
-			w := reported{Bounds: telemetry.Bounds{Start: random.Int64N(2 * t0), Length: 1 + random.Int64N(1e8)}}
+			b, readings := telemetry.Bounds{Start: random.Int64N(2 * t0), Length: 1 + random.Int64N(1e8)}, 1+random.IntN(2)*0xffff
+			var samples []Counted
 			for range 1 + random.IntN(50) {
-				w.ids = append(w.ids, []telemetry.SampleID{telemetry.SampleID(w.Start + random.Int64N(w.Length)), telemetry.SampleID(random.Int64()), telemetry.SerialID(t0, random.Uint32())}[random.IntN(3)])
+				id := []telemetry.SampleID{telemetry.SampleID(b.Start + random.Int64N(b.Length)), telemetry.SampleID(random.Int64()), telemetry.SerialID(t0, random.Uint32())}[random.IntN(3)]
+				samples = append(samples, Counted{id, uint16(7 + random.IntN(readings))})
 			}
-			slices.Sort(w.ids)
-			h.head = append(h.head, w)
+			slices.SortFunc(samples, byID)
+			h.Remember(b, samples)
 		}
-		packed := h.PackHead()
-		unpacked, err := UnpackHead(string(packed))
+		packed := h.PackSummary()
+		_, entries := h.Changes()
+		unpacked, err := UnpackSummary(string(packed))
 		require.NoError(t, err, "seed %d", seed)
+		require.Equal(t, h.summary, unpacked.summary, "seed %d", seed)
+		require.Empty(t, unpacked.Load(entries), "seed %d", seed)
+		for i := range h.windows {
+			h.windows[i].entry = entries[i]
+		}
 		require.Equal(t, h, unpacked, "seed %d", seed)
 
-		packed[random.IntN(len(packed))] ^= 1 << random.IntN(8)
-		_, err = UnpackHead(string(packed))
-		require.ErrorIs(t, err, errUnpack, "seed %d", seed)
+		flip := func(b []byte) string { b[random.IntN(len(b))] ^= 1 << random.IntN(8); return string(b) }
+		_, err = UnpackSummary(flip(packed))
+		require.ErrorIs(t, err, ErrDamaged, "seed %d", seed)
+		entries[0] = flip([]byte(entries[0]))
+		require.Equal(t, entries[:1], new(History).Load(entries), "seed %d", seed)
 	}
 }
 
-// What a release has stored must stay readable. If this fails, raise window.FormatVersion and migrate.
-func TestFormatVersion1IsPackedAsItWas(t *testing.T) {
+func TestEqualReadingsTakeNoRoom(t *testing.T) {
 	t.Parallel()
-	h := History{
-		archiveNewestID: t0 - 1000, archiveNewestStart: t0 - 60_000, trend: []uint16{250}, trendEnd: t0 + 60_000,
-		head: []reported{{minute(0), []telemetry.SampleID{t0 + 5, t0 + 1005, t0 + 2007}}},
+	w := reported{Bounds: minute(0), samples: counted(everySecond(minute(0)))}
+	require.Less(t, len(w.pack()), 90)
+	w.samples[59].Reading++
+	require.Less(t, len(w.pack()), 90+120)
+}
+
+// What a release has stored must stay readable.
+func TestFormatVersion1IsReadAsItWasPacked(t *testing.T) {
+	t.Parallel()
+	stored, err := hex.DecodeString("b0fb9bb79567c0e194b79567c0b4a3b7956702f403808b9cb79567c0a907060ad00f04475df9db")
+	require.NoError(t, err)
+	want := History{
+		summary: summary{newestID: t0 + 2007, newestStart: t0, total: 3, trend: []uint16{250}, trendEnd: t0 + 60_000},
+		windows: []reported{{Bounds: minute(0), total: 3, samples: []Counted{{ID: t0 + 5}, {ID: t0 + 1005}, {ID: t0 + 2007}}}},
 	}
-	const stored = "b0fb9bb79567c0e194b79567c0b4a3b7956702f403808b9cb79567c0a907060ad00f04475df9db"
-	require.Equal(t, stored, hex.EncodeToString(h.PackHead()))
+	h, err := FromFormat1(string(stored), "")
+	require.NoError(t, err)
+	require.Equal(t, want, h)
+
+	h, err = FromFormat1(string(stored), "junk")
+	require.ErrorIs(t, err, ErrDamaged)
+	require.Equal(t, want, h, "the sound part is kept")
 }

@@ -16,5 +16,7 @@ while wanted > 0 do
     if wanted > 0 then entries[#entries + 1], wanted = entry, wanted - itemsIn(entry) end
   end
 end
+-- Kept out of Redis's log, to save a sync. After a restart of Redis the entries are sent again.
+redis.set_repl(redis.REPL_NONE)
 if #entries > 0 and not holder then redis.call('SET', lock, value, 'PX', ARGV[2]) end
 return entries

@@ -1,0 +1,70 @@
+#!lua
+-- Stores a group commit: for each sample a key that expires, a field in its stream's hash, and a deadline for its window.
+-- The keys are kept out of Redis's log, since closing needs only the hash. So a restart of Redis drops them.
+--
+-- KEYS  due, heard, silent, clocks
+-- ARGV  now, the index's search mark, then rows of texts, each text after its length in four bytes:
+--         3  first keys that are due, to be expired with this sync: key
+--         4  windows that the gateway takes to be new: deadline, member
+--         5  the other live windows, which another gateway may just have closed: deadline, member
+--         6  runs of samples that are not live: index, ids, deadline, member
+--         7  samples: hash, field, record, key, lostRate, deadline
+--         8  streams that were heard: now, stream
+--         9  clock offsets: stream, offset
+--         10 streams that have sent only unmeasured samples: stream
+-- Returns how long each run's index now is, and then the position, from 0, of each sample that its hash had already.
+local call, read, due = redis.call, struct.unpack, KEYS[1]
+
+-- inChunks runs a command on all the texts of some rows, as unpack fails on about 8,000 values.
+local function inChunks(rows, ...)
+  local at = 1
+  while at <= #rows do
+    local command = {...}
+    for i = #command + 1, #command + 2000 do
+      command[i], at = read('>I4c0', rows, at)
+      if at > #rows then break end
+    end
+    call(unpack(command))
+  end
+end
+
+inChunks(ARGV[3], 'EXISTS')
+-- Deadlines come first, so that an error leaves no sample without one.
+inChunks(ARGV[4], 'ZADD', due, 'NX')
+inChunks(ARGV[5], 'ZADD', due, 'NX')
+
+local reply, rows, at = {}, ARGV[6], 1
+while at <= #rows do
+  local index, ids, deadline, member, following = read('>I4c0I4c0I4c0I4c0', rows, at)
+  local opened, length = call('ZADD', due, 'NX', deadline, member), call('APPEND', index, ids)
+  -- A new index of a window that was open: the first one is lost.
+  if opened == 0 and length == #ids then call('APPEND', index, ARGV[2]) end
+  reply[#reply + 1], at = length, following
+end
+
+local logTo, all, none, position, transaction = redis.set_repl, redis.REPL_ALL, redis.REPL_NONE, 0, nil
+rows, at = ARGV[7], 1
+while at <= #rows do
+  local hash, field, record, key, lostRate, deadline, following = read('>I4c0I4c0I4c0I4c0I4c0I4c0', rows, at)
+  if call('HSETNX', hash, field, record) == 0 then
+    reply[#reply + 1] = position
+  elseif not transaction then
+    -- A second write makes this a transaction in the log, by whose ends a torn tail is told from damage.
+    transaction = call('HSET', hash, field, record)
+  end
+  logTo(none)
+  -- NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
+  call('SET', key, lostRate, 'PXAT', deadline, 'NX')
+  logTo(all)
+  position, at = position + 1, following
+end
+
+inChunks(ARGV[8], 'ZADD', KEYS[2])
+inChunks(ARGV[9], 'HSET', KEYS[4])
+rows, at = ARGV[10], 1
+while at <= #rows do
+  local stream, following = read('>I4c0', rows, at)
+  if not call('ZSCORE', KEYS[3], stream) then call('ZADD', KEYS[2], 'NX', ARGV[1], stream) end
+  at = following
+end
+return reply
