@@ -7,7 +7,7 @@ LINT_VERSION := 2.12.2
 LINT_HOME := $(CURDIR)/.build/golangci-lint-$(LINT_VERSION)
 LINT := "$(LINT_HOME)/bin/golangci-lint"
 
-.PHONY: build demo dist test test-browser test-deploy compile lint linter chaos soak bench fuzz fixture
+.PHONY: build demo dist test test-browser test-deploy test-ownredis servers compile lint linter chaos soak bench fuzz fixture
 
 build:
 	$(GO) build -o .build/streamgauge ./cmd/streamgauge
@@ -37,6 +37,17 @@ test-deploy:
 	promtool check rules --lint-fatal deploy/alerts.yaml
 	promtool test rules deploy/alerts_test.yaml
 	$(TEST) -tags deploy ./deploy
+
+# The gateway's own Redis on a small disk, and as each of SERVERS. For Linux.
+test-ownredis: servers
+	@.ci/need redis-server mosquitto_pub
+	$(TEST) -tags ownredis -run OwnRedis ./cmd/streamgauge
+
+SERVERS := redis-7.0 redis-8.8 valkey-9.1
+servers: $(SERVERS:%=.build/%)
+$(SERVERS:%=.build/%):
+	@command -v micromamba >/dev/null 2>&1 || { echo "Install micromamba, which gets $(@F) from conda-forge." >&2; exit 1; }
+	micromamba create -q -y -p "$(CURDIR)/$@" -c conda-forge $(subst -,-server=,$(@F))
 
 # Fills the build cache for the tests, and for the binary that they run.
 compile:

@@ -1,5 +1,5 @@
 # Prometheus alert rules, for a scrape job named streamgauge. docs/operations.md says what to do about each.
-# critical means that samples are not being taken, or soon will not be.
+# critical means that samples are lost, not being taken, or soon will not be.
 groups:
   - name: streamgauge
     rules:
@@ -23,6 +23,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} takes no samples: Redis is full or refuses them."
+
+      # The counter can be 1 from a gateway's first scrape, so the rule looks for a young process too.
+      - alert: StreamgaugeRedisEmptied
+        expr: |
+          streamgauge_redis_emptied_total > 0
+            and (changes(streamgauge_redis_emptied_total[1h]) > 0 or time() - process_start_time_seconds < 3600)
+        labels: {severity: critical}
+        annotations:
+          summary: "The Redis of {{ $labels.instance }} has lost its data."
 
       - alert: StreamgaugeLittleRoom
         expr: streamgauge_outage_room_seconds < 3600 and streamgauge_delivery_failing == 1

@@ -130,3 +130,17 @@ tests:
         exp_alerts:
           - exp_labels: {instance: edge, severity: warning}
             exp_annotations: {summary: "Over half the streams at edge are silent."}
+
+  - name: an emptied Redis is an alert for an hour, also if it was found at a start
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_redis_emptied_total{instance="edge"}', values: 1x99 2x99}
+      - {series: 'process_start_time_seconds{instance="edge"}', values: 0x199}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: StreamgaugeRedisEmptied
+        exp_alerts: &emptied
+          - exp_labels: {instance: edge, severity: critical}
+            exp_annotations: {summary: "The Redis of edge has lost its data."}
+      - {eval_time: 90m, alertname: StreamgaugeRedisEmptied, exp_alerts: []}
+      - {eval_time: 101m, alertname: StreamgaugeRedisEmptied, exp_alerts: *emptied}

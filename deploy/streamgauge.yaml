@@ -86,8 +86,8 @@ max-window-samples: 100000
 data-dir:
 # Starts every key. Gateways that share one share their work.
 namespace: streamgauge
-# The cap of the gateway's own Redis, such as 512MiB. By default half the machine's memory, or the
-# container's. It sets how long an outage can be: `streamgauge status` shows the hours.
+# The cap of the gateway's own Redis, such as 512MiB. By default a quarter of the machine's memory,
+# or the container's. It sets how long an outage can be: `streamgauge status` shows the hours.
 redis-max-memory:
 # Use this Redis instead of running one: redis://, rediss:// or unix://. Add ?master_name=NAME for
 # Sentinel, or ?addr=HOST:PORT for Cluster. Give it the settings in redis.conf.

@@ -1,6 +1,9 @@
 package main_test
 
 import (
+	"os"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
+	"github.com/streamgauge/streamgauge/window"
 )
 
 func TestCheckPassesTheDeployedSettingsAndMakesTheStream(t *testing.T) {
@@ -39,7 +43,7 @@ func TestCheckNamesSettingsThatBreakThePromise(t *testing.T) {
 	rdb := testenv.StartRedis(t, "--appendonly", "no", "--maxmemory-policy", "volatile-lru")
 	streamgauge(t, "check", "--nats-url", server.URL(), "--redis-url", rdb.URL(), "--mqtt-url", testenv.StartMosquitto(t).URL()).failedWith(t,
 		"max_queued_messages", "persistence true",
-		"maxmemory-policy is volatile-lru", "appendonly off", "maxmemory is not set",
+		"maxmemory-policy is volatile-lru", "appendonly off", "if a managed Redis has no such settings", "maxmemory is not set",
 		"storage: memory", "retention: interest", "discard: old", "max_msgs_per_subject", "no_ack", "duplicate_window", "no stream covers quality.events",
 		"max_age: 1h0m0s", "max_msg_size: 400")
 
@@ -96,4 +100,34 @@ func TestCheckSetsTheStreamsAgeAtACentreWithNoRedis(t *testing.T) {
 	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "QUICK", Subjects: []string{"quick"}, PersistMode: jetstream.AsyncPersistMode})
 	require.NoError(t, err)
 	check("--create-stream", "--nats-subject", "quick").failedWith(t, "persist_mode: async")
+}
+
+func TestDocumentedACLIsEnoughAndCheckFailsLess(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile(rig.Root(t, "docs/redis.md"))
+	require.NoError(t, err)
+	acl := window.ACL("streamgauge")
+	require.Contains(t, string(manual), acl)
+
+	server, c := rig.StartRedis(t), startCentre(t, testenv.NATSOptions{})
+	as := func(name, rules string) []string {
+		command := []any{"acl", "setuser", name, "on", ">" + secret}
+		for _, rule := range strings.Fields(rules) {
+			command = append(command, rule)
+		}
+		require.NoError(t, server.Client(t).Do(t.Context(), command...).Err())
+		return []string{"--redis-url", server.URL(), "--redis-username", name, "--redis-password", secret, "--nats-url", c.URL()}
+	}
+	for i, less := range [][2]string{{"-@scripting", "cannot run scripts"}, {"-@write", "may not run DEL"}, {"-info", "info"}, {"resetchannels", "may not run SUBSCRIBE"}} {
+		streamgauge(t, append([]string{"check"}, as(strconv.Itoa(i), acl+" "+less[0])...)...).failedWith(t, less[1], acl)
+	}
+
+	require.NoError(t, server.Client(t).Do(t.Context(), "acl", "log", "reset").Err())
+	args := as("gateway", acl)
+	require.NotRegexp(t, "warn  redis", streamgauge(t, append([]string{"check"}, args...)...).succeeded(t))
+	g := startGateway(t, args...)
+	publish(t, g.MQTTAddr, "quality/cam1/1", sample(1, 0))
+	c.await(1)
+	require.EqualValues(t, 1, g.Metric(`streamgauge_windows_closed_total{by="listener"}`))
+	require.Empty(t, server.Client(t).ACLLog(t.Context(), 10).Val())
 }

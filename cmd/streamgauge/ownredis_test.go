@@ -3,6 +3,7 @@ package main_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -99,10 +100,14 @@ func TestOwnRedisIsPrivateAndDurableAndComesBack(t *testing.T) {
 	}
 
 	publish(t, g.MQTTAddr, "quality/cam1/1", sample(1, 0))
+	leftover := filepath.Join(g.DataDir, "redis", "temp-rewriteaof-123.aof")
+	require.NoError(t, os.WriteFile(leftover, []byte("REDIS"), 0o600))
 	require.NoError(t, syscall.Kill(g.redisPID(), syscall.SIGKILL))
 	publish(t, g.MQTTAddr, "quality/cam1/1", sample(3, 1000))
 	require.InDelta(t, 2, mean(c.await(2)), 1e-9)
 	require.Contains(t, g.Output(), "starting it again")
+	require.NoFileExists(t, leftover)
+	require.Zero(t, g.Metric("streamgauge_redis_emptied_total"))
 	g.Stop()
 	require.False(t, g.redisRuns())
 }
@@ -134,11 +139,16 @@ func changeLog(t *testing.T, change func(log []byte) []byte) (g gateway, path st
 	return g, path
 }
 
+const torn = "*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$4\r\ntorn\r\n$1\r\nx\r\n*3\r\n$3\r\nSE"
+
+var (
+	zeros     = string(make([]byte, 4096))
+	tornTails = map[string]string{"cut short": torn, "zeros": zeros, "cut short and padded": torn + zeros}
+)
+
 func TestHalfWrittenTailRecovers(t *testing.T) {
 	t.Parallel()
-	const torn = "*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$4\r\ntorn\r\n$1\r\nx\r\n*3\r\n$3\r\nSE"
-	zeros := string(make([]byte, 4096))
-	for name, tail := range map[string]string{"cut short": torn, "zeros": zeros, "cut short and padded": torn + zeros} {
+	for name, tail := range tornTails {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g, _ := changeLog(t, func(log []byte) []byte { return append(log, tail...) })
@@ -160,4 +170,30 @@ func TestDamageBeforeAcknowledgedSamplesIsNotCutOff(t *testing.T) {
 	after, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Equal(t, damaged, after)
+}
+
+func TestRedisThatComesBackEmptyIsLoggedCountedAndShown(t *testing.T) {
+	t.Parallel()
+	noticed := func(g gateway) {
+		testenv.Eventually(t, "it is counted", func() bool { return g.Metric("streamgauge_redis_emptied_total") == 1 })
+		require.Contains(t, fmt.Sprint(g.status().Problems), "Redis was found empty")
+		require.Contains(t, g.Output(), "Redis has come back empty")
+		publish(t, g.MQTTAddr, "quality/cam1/1", sample(1, 0))
+	}
+	server := testenv.StartRedis(t, "--appendonly", "no")
+	g := startGateway(t, "--redis-url", server.URL())
+	server.Kill()
+	server.Start()
+	noticed(g)
+
+	// Another Redis is a choice, and no loss.
+	g.Stop()
+	g.Args = g.Args[:1]
+	g.Start()
+	require.Zero(t, g.Metric("streamgauge_redis_emptied_total"))
+
+	g.Stop()
+	require.NoError(t, os.RemoveAll(filepath.Join(g.DataDir, "redis")))
+	g.Start()
+	noticed(g)
 }

@@ -23,6 +23,11 @@ type fault struct {
 	run     func(s *site, during func())
 }
 
+func (f fault) only(applies func(*site) bool) fault {
+	f.applies = applies
+	return f
+}
+
 // target keeps two faults of one thing from overlapping.
 type target int
 
@@ -40,7 +45,7 @@ const stall = 7 * time.Second
 
 var faults = []fault{
 	gatewayKilled, gatewayKilled, gatewayStopped, gatewayPaused, windowChanged,
-	redisKilled, redisStalled, scriptsFlushed, redisRepliesLost, redisFull, recordDamaged,
+	redisKilled, redisStalled, scriptsFlushed, redisRepliesLost, redisFull, recordDamaged, diskFull,
 	brokerRestarted, brokerForgets, brokerAcksLost,
 	natsRestarted, uplinkCut, uplinkSwallows, confirmationsLost, publishDenied, streamGone, sequenceZero, leafLinkSwallows,
 }
@@ -81,26 +86,34 @@ var windowChanged = fault{name: "--window changed over a restart", target: gatew
 	s.relaunch(g)
 }}
 
-var redisKilled = fault{name: "Redis killed", target: store, run: func(s *site, during func()) {
+func separateRedis(s *site) bool { return !s.smallDisk }
+
+var redisKilled = fault{name: "Redis killed", applies: separateRedis, target: store, run: func(s *site, during func()) {
 	s.redis.Kill()
 	during()
 	s.redis.Start()
 }}
 
-var redisStalled = fault{name: "Redis stalled", target: store, lasts: stall, run: func(s *site, during func()) {
+var redisStalled = fault{name: "Redis stalled", applies: separateRedis, target: store, lasts: stall, run: func(s *site, during func()) {
 	s.redis.Pause()
 	during()
 	s.redis.Resume()
 }}
 
-var scriptsFlushed = fault{name: "Redis's scripts flushed", target: store, run: func(s *site, during func()) {
+var scriptsFlushed = fault{name: "Redis's scripts flushed", applies: separateRedis, target: store, run: func(s *site, during func()) {
 	testenv.Must(s.t, s.rdb.ScriptFlush(context.Background()).Err())
 	during()
 }}
 
-var redisRepliesLost = linkFault("Redis's replies lost", store, func(s *site) *faulty.Link { return s.redisLink }, (*faulty.Link).SwallowReplies)
+var redisRepliesLost = linkFault("Redis's replies lost", store, func(s *site) *faulty.Link { return s.redisLink }, (*faulty.Link).SwallowReplies).
+	only(separateRedis)
 
-var redisFull = fault{name: "Redis full during an outage", run: func(s *site, during func()) {
+var diskFull = fault{name: "disk full", target: store, lasts: stall, applies: func(s *site) bool { return s.smallDisk }, run: func(s *site, during func()) {
+	defer s.disk.Fill()()
+	during()
+}}
+
+var redisFull = fault{name: "Redis full during an outage", applies: separateRedis, run: func(s *site, during func()) {
 	ctx := context.Background()
 	s.await("the gateways are ready", s.allReady)
 	s.uplink.Cut()
@@ -121,7 +134,7 @@ var redisFull = fault{name: "Redis full during an outage", run: func(s *site, du
 	testenv.Must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", "1gb").Err())
 }}
 
-var recordDamaged = fault{name: "a record damaged", target: store, run: func(s *site, during func()) {
+var recordDamaged = fault{name: "a record damaged", applies: separateRedis, target: store, run: func(s *site, during func()) {
 	s.damaged++
 	testenv.Must(s.t, s.rdb.RPush(context.Background(), prefix+"results", "\xff{"+strconv.FormatInt(s.damaged, 10)).Err())
 	during()
@@ -155,11 +168,8 @@ var brokerForgets = fault{name: "broker restarted without its sessions", applies
 	s.deviceLink.Restore()
 }}
 
-var brokerAcksLost = func() fault {
-	f := linkFault("link to the broker swallows bytes", broker, func(s *site) *faulty.Link { return s.brokerLink }, (*faulty.Link).Swallow)
-	f.applies = behindMosquitto
-	return f
-}()
+var brokerAcksLost = linkFault("link to the broker swallows bytes", broker, func(s *site) *faulty.Link { return s.brokerLink }, (*faulty.Link).Swallow).
+	only(behindMosquitto)
 
 func linkFault(name string, target target, link func(*site) *faulty.Link, spoil func(*faulty.Link)) fault {
 	return fault{name: name, target: target, lasts: 2 * time.Second, run: func(s *site, during func()) {

@@ -25,6 +25,8 @@ type layout struct {
 	// With a stream: it is behind a leaf node; it is made only after a watcher has taken results; a second
 	// site with the same host name and the same cameras uses it.
 	leaf, lateStream, twin bool
+	// smallDisk gives the one gateway its own Redis, on a disk that the log soon outgrows.
+	smallDisk bool
 }
 
 func layoutOf(seed uint64) layout {
@@ -34,6 +36,7 @@ func layoutOf(seed uint64) layout {
 		l.delivery = "auto"
 	}
 	l.leaf, l.lateStream, l.twin = seed%8 == 4 || seed%8 == 6, seed%8 == 0 || seed%16 == 12, seed%8 == 2
+	l.smallDisk = !l.pair && seed%10 >= 5
 	return l
 }
 
@@ -50,6 +53,9 @@ func (l layout) String() string {
 	}
 	if text += ", " + l.delivery; l.delivery == "auto" && l.stream {
 		text += " with a stream"
+	}
+	if l.smallDisk {
+		text += ", its own Redis on a small disk"
 	}
 	if l.leaf {
 		text += ", through a leaf node"
@@ -74,9 +80,11 @@ type site struct {
 	broker                 *testenv.Mosquitto
 	deviceLink, brokerLink *faulty.Link
 	gateways               []*rig.Gateway
-	redis                  *testenv.Redis
-	rdb                    *redis.Client
-	redisLink, uplink      *faulty.Link
+	// There is either disk, or redis and its link.
+	disk              *testenv.SmallDisk
+	redis             *testenv.Redis
+	rdb               *redis.Client
+	redisLink, uplink *faulty.Link
 	// nearest is the server that the gateways connect to: nats, or its leaf node, which has leafLink.
 	nats, nearest *testenv.NATS
 	leafLink      *faulty.Link
@@ -97,14 +105,20 @@ const prefix = "{streamgauge}:"
 
 func startSite(t testenv.TB, cfg Config, l layout) *site {
 	s := &site{Config: cfg, layout: l, t: t, random: rand.New(rand.NewPCG(cfg.Seed, 0x6368616f73))}
-	// The gateway has to turn expiry events on, and again after each restart.
-	s.redis = rig.StartRedis(t, "--notify-keyspace-events", "")
-	s.rdb, s.redisLink = s.redis.Client(t), testenv.StartLink(t, s.redis.Addr)
 	s.startCentre()
 
 	args := []string{
-		"--redis-url", "redis://" + s.redisLink.Addr, "--nats-url", "nats://gateway:secret@" + s.uplink.Addr, "--delivery", l.delivery,
+		"--nats-url", "nats://gateway:secret@" + s.uplink.Addr, "--delivery", l.delivery,
 		"--sample-interval", cfg.Interval.String(), "--grace", "1s", "--window", cfg.Window.String(),
+	}
+	if l.smallDisk {
+		s.disk = testenv.NewSmallDisk(t, 16)
+		args = append([]string{"--data-dir", s.disk.Dir}, args...)
+	} else {
+		// The gateway has to turn expiry events on, and again after each restart.
+		s.redis = rig.StartRedis(t, "--notify-keyspace-events", "")
+		s.rdb, s.redisLink = s.redis.Client(t), testenv.StartLink(t, s.redis.Addr)
+		args = append([]string{"--redis-url", "redis://" + s.redisLink.Addr}, args...)
 	}
 	var brokers []string
 	if l.mosquitto {
@@ -121,6 +135,10 @@ func startSite(t testenv.TB, cfg Config, l layout) *site {
 	}
 	for len(s.gateways) == 0 || l.pair && len(s.gateways) == 1 {
 		g := rig.NewGateway(t, cfg.Binary, args...).Unnamed()
+		if l.smallDisk {
+			g.DataDir = s.disk.Dir
+			s.rdb = g.OwnRedis()
+		}
 		g.Start()
 		if s.gateways = append(s.gateways, g); !l.mosquitto {
 			brokers = append(brokers, g.MQTTURL())

@@ -1,4 +1,4 @@
-// Package datadir keeps a data folder to one gateway, and keeps that gateway's id in it.
+// Package datadir keeps a data folder to one gateway, and keeps in it the ids of that gateway and its namespace.
 package datadir
 
 import (
@@ -53,4 +53,24 @@ func GatewayID(dir string) (string, error) {
 		return "", fmt.Errorf("keep the gateway's id: %w", err)
 	}
 	return id, nil
+}
+
+const namespaceFile = "namespace-id"
+
+// NamespaceID returns the id that a namespace had when it was last used from a folder. It is empty
+// if the folder was last used with another namespace, or none.
+func NamespaceID(dir, namespace string) (string, error) {
+	content, err := os.ReadFile(filepath.Join(dir, namespaceFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	if id, of, _ := strings.Cut(string(content), " "); of == namespace+"\n" {
+		return id, nil
+	}
+	return "", nil
+}
+
+// KeepNamespaceID stores what NamespaceID returns.
+func KeepNamespaceID(dir, namespace, id string) error {
+	return renameio.WriteFile(filepath.Join(dir, namespaceFile), []byte(id+" "+namespace+"\n"), 0o600)
 }

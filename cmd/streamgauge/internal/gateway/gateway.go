@@ -57,12 +57,14 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	}
 	g.held = append(g.held, g.rdb)
 	if s.RedisURL == "" {
-		g.own = &ownredis.Server{DataDir: s.DataDir, MaxMemory: c.RedisMaxMemory, Log: log}
-		if g.own.Program, err = ownredis.Find(); err != nil {
+		programs, err := ownredis.Find()
+		if err != nil {
 			return nil, err
 		}
+		g.own = ownredis.New(ownredis.Config{Programs: programs, DataDir: s.DataDir, MaxMemory: c.RedisMaxMemory, Log: log})
+		c.Store.Backpressure = g.own.Backpressure
 	}
-	if err := g.takeDataDir(s, &c.Subscriber); err != nil {
+	if err := g.takeDataDir(s, &c); err != nil {
 		return nil, fmt.Errorf("--data-dir %s: %w", s.DataDir, err)
 	}
 
@@ -89,7 +91,7 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	g.Monitor = health.New(health.Config{
 		Version: version, Windows: c.Store, Subject: s.NATSSubject, Delivery: c.Reporter.Delivery,
 		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(),
-	}, health.Parts{Pipeline: ingest.New(store, c.Decoder, log, source), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter)})
+	}, health.Parts{OwnRedis: g.own, Pipeline: ingest.New(store, c.Decoder, log, source), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter)})
 	return g, nil
 }
 
@@ -103,7 +105,7 @@ func (g *Gateway) Reload() {
 	}
 }
 
-func (g *Gateway) takeDataDir(s *settings.Gateway, session *subscriber.Config) error {
+func (g *Gateway) takeDataDir(s *settings.Gateway, c *settings.Configs) error {
 	lock, err := datadir.Lock(s.DataDir, "gateway")
 	if errors.Is(err, datadir.ErrLocked) {
 		return errors.New("another gateway is running on it; stop that one, or give each a folder of its own")
@@ -118,8 +120,12 @@ func (g *Gateway) takeDataDir(s *settings.Gateway, session *subscriber.Config) e
 			return err
 		}
 	}
-	session.ClientID, session.SubscriptionFile = "streamgauge-"+id, filepath.Join(s.DataDir, "subscriptions")
-	return nil
+	c.Subscriber.ClientID, c.Subscriber.SubscriptionFile = "streamgauge-"+id, filepath.Join(s.DataDir, "subscriptions")
+
+	namespace := window.Prefix(s.Namespace) + settings.Redact(s.RedisURL)
+	c.Store.KeepID = func(id string) error { return datadir.KeepNamespaceID(s.DataDir, namespace, id) }
+	c.Store.LastID, err = datadir.NamespaceID(s.DataDir, namespace)
+	return err
 }
 
 func (g *Gateway) release() {

@@ -13,6 +13,9 @@ import (
 // staleBacklog is the age at which a backlog on a working link is worth a look.
 const staleBacklog = 5 * time.Minute
 
+// emptiedIsNews is how long an emptied Redis is a problem. After that it is a note.
+const emptiedIsNews = time.Hour
+
 type findings []Finding
 
 func (f *findings) add(what, do string) { *f = append(*f, Finding{what, do}) }
@@ -42,8 +45,17 @@ func (o observation) checkMQTT(f *findings) {
 }
 
 func (o observation) checkRedis(f *findings) {
-	const makeRoom = "Let the backlog drain, or raise --redis-max-memory (maxmemory with --redis-url)."
+	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) < emptiedIsNews {
+		f.add(o.emptied())
+	}
+	const freeDisk = "Free room on the disk of --data-dir, or let the backlog drain."
+	makeRoom := "Let the backlog drain, or raise --redis-max-memory (maxmemory with --redis-url)."
+	if o.diskCapsMemory() {
+		makeRoom = "Its disk has room for no more. " + freeDisk
+	}
 	switch down := o.redisDown(); {
+	case o.diskFull():
+		f.add(fmt.Sprintf("Intake is held back: %v.", o.redis.Problem), freeDisk+" Nothing that was acknowledged is dropped.")
 	case down != nil:
 		f.add(fmt.Sprintf("Redis is down: %v.", down),
 			"Check Redis ("+o.cfg.RedisTarget+"), its disk and the gateway's log. No sample is acknowledged until Redis has it.")
@@ -56,6 +68,12 @@ func (o observation) checkRedis(f *findings) {
 	case o.nearlyFull():
 		f.add("Redis is over 90 % full. When it is full, intake is held back.", makeRoom)
 	}
+}
+
+func (o observation) emptied() (what, do string) {
+	return fmt.Sprintf("Redis was found empty at %s: its open windows, waiting results and deduplication history are lost.",
+			o.redis.LastEmptied.UTC().Format(time.DateTime+" UTC")),
+		"Find out whether it was flushed, replaced or restarted without its append-only file. Devices that still have their samples can send them again."
 }
 
 func (o observation) nearlyFull() bool {
@@ -109,6 +127,9 @@ func (o observation) notes() []Finding {
 	case o.uplink.Mode == reporter.Core:
 		f.add("No stream has answered. Results that a subscriber takes without an answer stay unconfirmed.", useStream)
 	}
+	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) >= emptiedIsNews {
+		f.add(o.emptied())
+	}
 	if o.redisDown() != nil {
 		return f
 	}
@@ -117,10 +138,10 @@ func (o observation) notes() []Finding {
 			"Check what they share, such as a switch, a recorder or a password, and the latest rejects.")
 	}
 	if o.redis.Server.MaxMemory == 0 {
-		f.add("Redis has no maxmemory, so a long outage can use up the machine's memory.", "Set maxmemory to at most half of it.")
+		f.add("Redis has no maxmemory, so a long outage can use up the machine's memory.", "Set maxmemory to at most a quarter of it.")
 	}
 	if !o.redis.Server.AppendOnly {
-		f.add("Redis has appendonly off, so a crash of Redis loses acknowledged samples.", "Set appendonly yes and appendfsync always.")
+		f.add("Redis has appendonly off, so a crash of Redis loses acknowledged samples.", "To close that gap, "+window.PersistenceAdvice+".")
 	}
 	if !o.redis.Listening {
 		f.add("Redis's expiry events do not arrive, so windows close a second later.", "Add Ex to notify-keyspace-events.")

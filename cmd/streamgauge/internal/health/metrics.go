@@ -65,6 +65,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	labelled(s, counter, "streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
 	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
 	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != nil || o.redis.Problem != nil))
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc("streamgauge_redis_emptied_total", "Times that Redis was found to have lost its data.", nil, nil),
+		counter, float64(o.redis.Emptied))
 
 	labelled(s, counter, "streamgauge_deliveries_total", "Uploads of a result, by outcome.", "outcome",
 		map[string]uint64{"delivered": o.uplink.Delivered, "failed": o.uplink.Failed})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/coalesce"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/reporter"
@@ -33,6 +34,8 @@ type Parts struct {
 	Pipeline *ingest.Pipeline
 	Store    *window.Store
 	Reporter *reporter.Reporter
+	// OwnRedis is nil with a Redis of the user's.
+	OwnRedis *ownredis.Server
 }
 
 // Monitor looks at a running gateway.
@@ -79,6 +82,8 @@ type observation struct {
 	intake ingest.Status
 	redis  window.Health
 	uplink reporter.Status
+	// disk is nil unless it is that of the gateway's own Redis.
+	disk *ownredis.Disk
 	// counts is nil when Redis did not give them, and countErr says why.
 	counts   *counts
 	countErr error
@@ -88,6 +93,9 @@ func (m *Monitor) observe() observation {
 	o := observation{cfg: m.cfg}
 	o.counts, o.countErr = m.count()
 	o.intake, o.redis, o.uplink = m.Pipeline.Status(), m.Store.Health(), m.Reporter.Status()
+	if m.OwnRedis != nil {
+		o.disk = m.OwnRedis.Disk()
+	}
 	return o
 }
 
@@ -110,19 +118,26 @@ func notReady(intake ingest.Status, redis window.Health) (fault, cause string) {
 
 // redisDown is nil while Redis answers, even if it then refuses samples.
 func (o observation) redisDown() error {
-	if errors.Is(o.redis.Problem, window.ErrFull) || errors.Is(o.redis.Problem, window.ErrUnusable) {
+	if errors.Is(o.redis.Problem, window.ErrFull) || o.diskFull() || errors.Is(o.redis.Problem, window.ErrUnusable) {
 		return o.countErr
 	}
 	return cmp.Or(o.redis.Problem, o.countErr)
 }
 
+func (o observation) diskFull() bool { return errors.Is(o.redis.Problem, window.ErrDiskFull) }
+
+func (o observation) diskCapsMemory() bool { return o.disk != nil && o.disk.CapsMemory }
+
 // roomHours is how long Redis could keep queueing a result a window for every known stream.
-// Unconfirmed results give way to them. It is unknown when Redis is away or has no cap, or there is no stream.
+// Unconfirmed results give way to them, and the cap of the gateway's own Redis follows its disk. It is unknown when Redis is away or has no cap, or there is no stream.
 func (o observation) roomHours() (hours float64, known bool) {
 	server := o.redis.Server
 	if o.counts == nil || o.counts.Streams == 0 || server.MaxMemory == 0 {
 		return 0, false
 	}
+	if o.diskFull() {
+		return 0, true
+	}
 	bytesAnHour := float64(o.counts.Streams) / o.cfg.Windows.Window.Hours() * o.counts.resultBytes
-	return float64(max(0, server.MaxMemory-server.UsedMemory+o.counts.Results.UnconfirmedBytes)) / bytesAnHour, true
+	return float64(max(0, server.MaxMemory-max(server.UsedMemory, server.RecentPeak)+o.counts.Results.UnconfirmedBytes)) / bytesAnHour, true
 }

@@ -197,6 +197,9 @@ func (o observation) room() Room {
 	switch hours, known := o.roomHours(); {
 	case known:
 		r.Hours, r.Text = &hours, "room for "+inWords(hours)+" of outage"
+		if o.diskCapsMemory() {
+			r.Text += ", limited by the disk"
+		}
 	case o.redisDown() != nil:
 		r.Text = "room unknown while Redis is down"
 	case r.MaxBytes == 0:

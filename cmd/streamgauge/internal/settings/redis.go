@@ -96,16 +96,14 @@ const protocol = 2
 
 // OwnRedis is the settings of the Redis that the gateway runs.
 type OwnRedis struct {
-	RedisMaxMemory string `placeholder:"SIZE" help:"The memory cap of the gateway's own Redis, such as 512MiB. By default half the machine's, or the container's."`
+	RedisMaxMemory string `placeholder:"SIZE" help:"The memory cap of the gateway's own Redis, such as 512MiB. By default a quarter of the machine's, or the container's."`
 }
-
-const leastRedisMemory = 2 << 20
 
 func (o OwnRedis) maxMemory() (uint64, error) {
 	if o.RedisMaxMemory != "" {
 		size, err := humanize.ParseBytes(o.RedisMaxMemory)
 		// The parser drops commas, which would read 1,5GB as 15GB.
-		if err != nil || size < leastRedisMemory || strings.Contains(o.RedisMaxMemory, ",") {
+		if err != nil || size < ownredis.LeastMemory || strings.Contains(o.RedisMaxMemory, ",") {
 			return 0, fmt.Errorf("--redis-max-memory %q: must be a size of at least 2MiB, such as 512MiB or 1.5GB", o.RedisMaxMemory)
 		}
 		return size, nil
@@ -120,5 +118,6 @@ func (o OwnRedis) maxMemory() (uint64, error) {
 	if strconv.IntSize == 32 {
 		total = min(total, 3<<30) // What a 32-bit process can address.
 	}
-	return total / 2, nil
+	// Redis takes more than it counts, a rewrite of its log up to as much again, and the gateway and the system the rest.
+	return total / 4, nil
 }

@@ -153,7 +153,8 @@ func TestRoomAgreesWithWhatAnOutageTakes(t *testing.T) {
 	}
 	measured := time.Duration((status.Room.MaxBytes-status.Room.UsedBytes)/bytesAWindow) * time.Second
 	t.Logf("a queued result takes %d bytes", bytesAWindow/streams)
-	require.InEpsilon(t, measured.Hours(), *status.Room.Hours, 0.2)
+	require.Less(t, *status.Room.Hours, measured.Hours(), "the estimate errs on the safe side")
+	require.Greater(t, *status.Room.Hours, 0.6*measured.Hours())
 	require.Regexp(t, `^room for \d+ hours of outage$`, status.Room.Text)
 
 	require.NoError(t, rdb.ConfigSet(t.Context(), "maxmemory", "0").Err())

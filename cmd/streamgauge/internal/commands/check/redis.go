@@ -2,8 +2,10 @@ package check
 
 import (
 	"context"
+	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
 	"github.com/streamgauge/streamgauge/window"
@@ -18,13 +20,16 @@ func (list *checklist) redis(ctx context.Context, c *Cmd) {
 	defer rdb.Close()
 	server, err := window.Inspect(ctx, rdb, c.Namespace)
 	if err != nil && c.RedisURL == "" {
-		if program, err := ownredis.Find(); err != nil && c.CreateStream {
+		if programs, err := ownredis.Find(); err != nil && c.CreateStream {
 			list.warn("%v; that is fine at a centre, which runs no gateway", err)
 		} else if err != nil {
 			list.fail("%v", err)
 		} else {
-			list.ok("the gateway will run %s in %s", program, c.DataDir)
+			list.ok("the gateway will run %s in %s", strings.Join(programs, " or "), c.DataDir)
 		}
+		return
+	} else if redis.HasErrorPrefix(err, "NOPERM") {
+		list.fail("%v; %s", err, grantACL(c.Namespace))
 		return
 	} else if err != nil {
 		list.fail("cannot reach %s: %v", c.RedisTarget(), err)
@@ -37,6 +42,9 @@ func (list *checklist) redis(ctx context.Context, c *Cmd) {
 		if err != nil {
 			list.fail("%v", err)
 		}
+	}
+	if err := window.CheckAccess(ctx, rdb, c.Namespace); err != nil {
+		list.fail("%v; %s", err, grantACL(c.Namespace))
 	}
 	if caution := server.Caution(); caution != "" {
 		list.fail("%s", caution)
@@ -61,4 +69,8 @@ func (list *checklist) redis(ctx context.Context, c *Cmd) {
 	} else if fsync := config["appendfsync"]; server.AppendOnly && fsync != "always" {
 		list.warn("appendfsync is %s, so a power cut or a crash can lose the latest samples; set it to always", fsync)
 	}
+}
+
+func grantACL(namespace string) string {
+	return "the gateway's user needs these ACL rules: " + window.ACL(namespace)
 }
