@@ -74,11 +74,16 @@ func TestSeveralSourcesShareOnePipeline(t *testing.T) {
 func TestStoreIsToldWhenIntakeIsBehind(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	d := connect(t, startBroker(t, s, broker.Config{}).addr, login{id: "cam1"})
+	g := startBroker(t, s, broker.Config{})
 	testenv.Eventually(t, "a slow commit makes closing give way", func() bool {
 		s.redis.Pause()
 		time.AfterFunc(200*time.Millisecond, s.redis.Resume)
-		d.publish("quality/cam1/1", undated)
+		// The second message waits behind the first one's commit.
+		d := connect(t, g.addr, login{id: "cam1"})
+		d.send(d.packet(1, 1, "quality/cam1/1", undated))
+		time.Sleep(20 * time.Millisecond)
+		d.send(d.packet(1, 2, "quality/cam1/1", undated))
+		d.expectAll(packets.Puback, 2)
 		return s.gaveWay.Load()
 	})
 }

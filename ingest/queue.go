@@ -36,9 +36,10 @@ type queue struct {
 	waiting []Message
 	weight  int64
 	closed  bool
-	// began is when the first of waiting came. watched are the senders that may need them committed early.
-	began, wakeAt time.Time
-	watched       []*pace
+	// began is when the first of waiting came, and filled when they made a whole commit.
+	began, filled, wakeAt time.Time
+	// watched are the senders that may need them committed early.
+	watched []*pace
 }
 
 func newQueue() *queue { return &queue{room: semaphore.NewWeighted(queueBytes), woken: wake.New()} }
@@ -72,7 +73,10 @@ func (q *queue) Put(ctx context.Context, m *Message, patience time.Duration) err
 		q.began, q.wakeAt = now, now
 		q.woken.Notify()
 	}
-	early := q.weight >= batchBytes
+	early := q.weight >= batchBytes && q.weight-m.weight() < batchBytes
+	if early {
+		q.filled = now
+	}
 	if p := &m.From.pace; m.Ack != 0 {
 		p.arrive(now)
 		due := p.due()
@@ -97,32 +101,33 @@ func (q *queue) oldest() (arrived int64, open bool) {
 	return arrived, !q.closed
 }
 
-// gather lingers until the waiting messages should be committed, and returns them. It reuses the slice
-// that it returned before. They hold their room until they are released.
-func (q *queue) gather(previous []Message) []Message {
+// gather lingers until the waiting messages should be committed, and returns them, and how much too late
+// that is. It reuses the slice that it returned before. They hold their room until they are released.
+func (q *queue) gather(previous []Message) (taken []Message, late time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for !q.closed && q.weight < batchBytes {
-		q.wakeAt = q.began.Add(lingerTime)
+	for !q.closed {
+		if q.wakeAt = q.began.Add(lingerTime); q.weight >= batchBytes {
+			q.wakeAt = q.filled
+		}
 		for _, p := range q.watched {
 			if due := p.due(); due.Before(q.wakeAt) {
 				q.wakeAt = due
 			}
 		}
-		left := time.Until(q.wakeAt)
-		if left <= 0 {
+		if late = time.Since(q.wakeAt); late >= 0 {
 			break
 		}
 		q.mu.Unlock()
-		wake.Sleep(q.woken, left)
+		wake.Sleep(q.woken, -late)
 		q.mu.Lock()
 	}
 	for _, p := range q.watched {
 		p.watched = false
 	}
-	taken := q.waiting
+	taken = q.waiting
 	q.waiting, q.weight, q.watched = previous[:0], 0, slices.Delete(q.watched, 0, len(q.watched))
-	return taken
+	return taken, late
 }
 
 // acknowledging notes that the senders are about to get what has been committed of theirs.

@@ -21,9 +21,9 @@ import (
 // that holds more exceeds it.
 const commitSamples = 5000
 
-// slowCommit is how long after its arrival, not counting the linger, a sample is stored only if intake
-// is falling behind. It must be less than the time to get through a full queue: longer waits happen
-// in the sources, before a message has an arrival.
+// slowCommit is how long messages wait beyond their linger only if intake is falling behind. It must
+// be less than the time to get through a full queue: longer waits happen in the sources, before a
+// message has an arrival.
 const slowCommit = 120 * time.Millisecond
 
 // writer decodes queued messages, commits their samples and then acknowledges them.
@@ -34,7 +34,6 @@ type writer struct {
 	rejects *rejectLog
 	log     zerolog.Logger
 
-	lingered time.Duration      // for the messages in hand
 	samples  []telemetry.Sample // of the commit in hand
 	outcomes []window.Outcome   // of those samples
 	senders  []*Sender          // those with acknowledgements to write
@@ -47,9 +46,10 @@ type writer struct {
 func (w *writer) run(ctx context.Context) {
 	var messages []Message
 	for w.await() {
-		began := time.Now()
-		messages = w.queue.gather(messages)
-		w.lingered = time.Since(began)
+		var late time.Duration
+		if messages, late = w.queue.gather(messages); late > slowCommit {
+			w.store.GiveWay(slowCommit)
+		}
 		if err := w.write(ctx, messages); err != nil {
 			w.log.Warn().Msg("stopping with messages that Redis has not taken; they stay unacknowledged")
 			return
@@ -152,9 +152,6 @@ func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 		}
 		outcomes, err := w.store.Add(ctx, samples[:part])
 		if err == nil {
-			if time.Since(time.UnixMilli(samples[0].Arrived)) > w.lingered+slowCommit {
-				w.store.GiveWay(slowCommit)
-			}
 			w.outcomes, samples = append(w.outcomes, outcomes...), samples[part:]
 			part = min(2*part, len(samples))
 			retry.Reset()

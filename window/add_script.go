@@ -31,8 +31,8 @@ func (r *rows) bytes(texts ...[]byte) {
 
 // groupCommit holds the arguments of store.lua, and keeps its buffers from one commit to the next.
 type groupCommit struct {
-	expired, opened, live, runs, samples, heard, clocks, enrolled rows
-	// sent are the entries in samples, and runStarts the first entry of each run.
+	expired, opened, live, runs, fields, keys, heard, clocks, enrolled rows
+	// sent are the entries in fields, and runStarts the first entry of each run.
 	sent, runStarts []*entry
 }
 
@@ -40,7 +40,7 @@ type groupCommit struct {
 const largestKept = 2 << 20
 
 func (g *groupCommit) all() []*rows {
-	return []*rows{&g.expired, &g.opened, &g.live, &g.runs, &g.samples, &g.heard, &g.clocks, &g.enrolled}
+	return []*rows{&g.expired, &g.opened, &g.live, &g.runs, &g.fields, &g.keys, &g.heard, &g.clocks, &g.enrolled}
 }
 
 func (g *groupCommit) reset() {
@@ -101,8 +101,9 @@ func (a *adder) packSamples(samples []telemetry.Sample) {
 		key, field = a.keys.appendSample(key[:0], e.stream.name, e.id)
 		record, lostRate = appendRecord(record[:0], &samples[e.position], a.cfg.Window.Milliseconds())
 		deadline = strconv.AppendInt(deadline[:0], e.deadline, 10)
-		g.samples.text(e.stream.hash)
-		g.samples.bytes(field, record, key, lostRate, deadline)
+		g.fields.text(e.stream.hash)
+		g.fields.bytes(field, record)
+		g.keys.bytes(key, lostRate, deadline)
 		g.sent = append(g.sent, e)
 
 		// Redis logs a ZADD whole if any of it is news, so the two kinds go apart.

@@ -30,9 +30,12 @@ type closingStream struct {
 	history dedup.History
 	// hashSize is how many fields its hash had at the claim.
 	hashSize string
-	windows  []*closingWindow
+	// kept are fields and values that a search has found for no window, up to mostKept of each.
+	kept    []string
+	windows []*closingWindow
 	// notes stand for its damaged records.
 	notes []string
+	spent spentKeys
 }
 
 type closingWindow struct {
@@ -117,7 +120,8 @@ func newClosingWindow(due dueWindow, index string, live bool) *closingWindow {
 	if w.search = live || len(ids) == 0 || len(index)%idSize != 0 || slices.Contains(ids, searchMark); !w.search {
 		w.samples = make([]stored, len(ids))
 		for i, id := range ids {
-			w.samples[i] = stored{id: id, field: string(appendField(make([]byte, 0, 24), id))}
+			w.samples[i] = stored{field: string(appendField(make([]byte, 0, 24), id))}
+			w.samples[i].ID = id
 		}
 	}
 	return w

@@ -45,6 +45,9 @@ func (c *closeBatch) commit(ctx context.Context) error {
 	if committed {
 		c.results.Filled.Notify()
 		c.announce()
+		for _, s := range c.streams {
+			c.spent, c.spentKeys = append(c.spent, s.spent), c.spentKeys+s.spent.n
+		}
 	}
 	return err
 }
@@ -52,10 +55,13 @@ func (c *closeBatch) commit(ctx context.Context) error {
 // addTo adds the stream's lists to the arguments of commit.lua.
 func (s *closingStream) addTo(args *arguments, total, forgetUpTo int64) {
 	var windows arguments
-	names := make([]string, 0, 128)
+	fields, n, kept := make([]byte, 0, 1024), 0, "listed"
 	for _, w := range s.windows {
 		for i := range w.samples {
-			names = append(names, w.samples[i].field)
+			fields = append(append(fields, byte(len(w.samples[i].field))), w.samples[i].field...)
+		}
+		if n += len(w.samples); !w.search {
+			kept = ""
 		}
 		var start, end string
 		if w.search {
@@ -63,20 +69,18 @@ func (s *closingStream) addTo(args *arguments, total, forgetUpTo int64) {
 		}
 		windows.text(w.member, strconv.Itoa(w.indexSize), start, end)
 	}
-	// A repeat can put a sample in the index of a second window, and the script goes by how many there are.
-	if len(s.windows) > 1 {
-		slices.Sort(names)
-		names = slices.Compact(names)
+	if len(s.kept) >= 2*min(n, mostKept) {
+		kept = ""
 	}
-	fields := make([]byte, 0, 1024)
-	for _, name := range names {
-		fields = append(append(fields, byte(len(name))), name...)
+	if kept == "" {
+		s.kept = nil
 	}
-	own := arguments{s.hashSize, string(fields), string(s.history.PackSummary())}
+	s.spent = spentKeys{s.name, string(fields), n}
+	own := arguments{s.hashSize, s.spent.fields, kept, string(s.history.PackSummary())}
 	own.number(total)
 	own.number(forgetUpTo)
 	dropped, added := s.history.Changes()
-	for _, list := range [][]string{own, dropped, added, windows} {
+	for _, list := range [][]string{own, s.kept, dropped, added, windows} {
 		args.counted(list)
 	}
 }
@@ -102,17 +106,17 @@ func (c *closeBatch) result(s *closingStream, w *closingWindow) *telemetry.Resul
 	unreported := s.history.Unreported(w.ids())
 	c.readings = slices.Grow(c.readings[:0], len(unreported))
 	readings, counted := c.readings, make([]dedup.Counted, 0, len(unreported))
-	for _, sample := range w.samples {
-		if len(unreported) == 0 || sample.id != unreported[0] {
+	for i := range w.samples {
+		sample := &w.samples[i]
+		if len(unreported) == 0 || sample.ID != unreported[0] {
 			continue
 		}
 		unreported = unreported[1:]
-		r, err := parseRecord(sample.id, sample.value)
-		if err != nil {
-			s.notes = append(s.notes, outbox.DamageNote(err, c.keys.hash(s.name), sample.field, sample.value))
+		if sample.damage != nil {
+			s.notes = append(s.notes, outbox.DamageNote(sample.damage, c.keys.hash(s.name), sample.field, sample.Stored))
 			continue
 		}
-		readings, counted = append(readings, r.Reading), append(counted, dedup.Counted{ID: sample.id, Reading: r.Fingerprint()})
+		readings, counted = append(readings, sample.Reading), append(counted, dedup.Counted{ID: sample.ID, Reading: sample.Fingerprint()})
 	}
 	if len(readings) == 0 {
 		return nil

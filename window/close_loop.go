@@ -3,12 +3,8 @@ package window
 import (
 	"context"
 	"crypto/rand"
-	"hash/maphash"
 	"math"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/streamgauge/streamgauge/window/outbox"
 )
@@ -26,6 +22,10 @@ type closer struct {
 	expired  *expiredStreams
 	results  *outbox.List
 	patience time.Duration
+
+	// spent wait to be deleted, and are spentKeys in all.
+	spent     []spentKeys
+	spentKeys int
 }
 
 const anyDeadline = math.MinInt64
@@ -43,8 +43,23 @@ func (c *closer) earliestClosable() int64 {
 	return anyDeadline
 }
 
-// step is one pass over the windows that are due.
+// step closes the windows that are due, and then deletes their keys until more may be.
 func (c *closer) step(ctx context.Context) error {
+	if err := c.closeDue(ctx); err != nil {
+		return err
+	}
+	began := c.cfg.Now()
+	err := c.dropSpent(ctx, func() bool { return c.cfg.Now().Sub(began) > dropFor })
+	if len(c.spent) > 0 {
+		c.expired.wake.Notify()
+	}
+	return err
+}
+
+// dropFor is how long keys are deleted before the next look for due windows.
+const dropFor = 50 * time.Millisecond
+
+func (c *closer) closeDue(ctx context.Context) error {
 	now := c.clock.now() - c.pacer.behind()
 	earliest, finished := int64(anyDeadline), true
 	for offset, more := 0, true; more; {
@@ -63,7 +78,7 @@ func (c *closer) step(ctx context.Context) error {
 				ready = append(ready, w)
 			}
 		}
-		busy, err := c.closeInLanes(ctx, ready)
+		busy, err := c.closeAll(ctx, ready)
 		if err != nil {
 			return err
 		}
@@ -76,31 +91,7 @@ func (c *closer) step(ctx context.Context) error {
 	return nil
 }
 
-// lanes is how many batches close at once, so that Redis has work while the gateway computes.
-const lanes = 3
-
-var laneSeed = maphash.MakeSeed()
-
-// closeInLanes returns how many windows are left because their stream is locked.
-func (c *closer) closeInLanes(ctx context.Context, windows []dueWindow) (int, error) {
-	var shares [lanes][]dueWindow
-	for _, w := range windows {
-		share := &shares[maphash.String(laneSeed, string(w.stream))%lanes]
-		*share = append(*share, w)
-	}
-	var busy atomic.Int64
-	var running errgroup.Group
-	for _, share := range shares {
-		running.Go(func() error {
-			n, err := c.closeAll(ctx, share)
-			busy.Add(int64(n))
-			return err
-		})
-	}
-	err := running.Wait()
-	return int(busy.Load()), err
-}
-
+// closeAll returns how many windows are left because their stream is locked.
 func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, err error) {
 	for len(windows) > 0 {
 		if err := ctx.Err(); err != nil {
@@ -116,6 +107,9 @@ func (c *closer) closeAll(ctx context.Context, windows []dueWindow) (busy int, e
 		}
 		windows, busy = windows[claimed:], busy+b.busy
 		time.Sleep(c.pacer.pause(began, overdue))
+		if err := c.dropSpent(ctx, func() bool { return c.spentKeys <= mostSpent }); err != nil {
+			return 0, err
+		}
 	}
 	return busy, nil
 }

@@ -12,11 +12,15 @@ import (
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-// stored is a sample as closing reads it. The value is empty if the field is gone.
+// stored is a sample as closing reads it. Stored is empty if the field is gone.
 type stored struct {
-	id           telemetry.SampleID
-	field, value string
+	record
+	field  string
+	damage error
 }
+
+// mostKept is how many fields may stay in a hash that is written anew.
+const mostKept = 256
 
 // scanPage bounds what one reply brings of a large hash.
 const scanPage = 2000
@@ -47,11 +51,13 @@ func (c *closeBatch) readIndexed(ctx context.Context) error {
 	}
 	for w, reply := range replies {
 		for i, value := range reply.Val() {
-			w.samples[i].value, _ = value.(string)
+			sample := &w.samples[i]
+			text, _ := value.(string)
+			sample.record, sample.damage = parseRecord(sample.ID, text)
 			// Mostly a missing one is the repeat of a sample just counted, but the index may also be damaged.
-			w.search = w.search || w.samples[i].value == ""
+			w.search = w.search || text == ""
 		}
-		w.samples = slices.DeleteFunc(w.samples, func(s stored) bool { return s.value == "" })
+		w.samples = slices.DeleteFunc(w.samples, func(s stored) bool { return s.Stored == "" })
 	}
 	return nil
 }
@@ -96,29 +102,29 @@ func (c *closeBatch) search(ctx context.Context) error {
 func (s *closingStream) sortOut(page []string) {
 	for i := 0; i+1 < len(page); i += 2 {
 		id, ok := parseField(page[i])
-		if !ok {
-			continue
-		}
 		r, err := parseRecord(id, page[i+1])
-		for _, w := range s.windows {
-			if w.search && w.Holds(r.DatedAt) && (r.length == w.Length || err != nil) {
-				w.samples = append(slices.Grow(w.samples, (len(page)-i)/2), stored{id, page[i], page[i+1]})
-				break
-			}
+		at := slices.IndexFunc(s.windows, func(w *closingWindow) bool {
+			return ok && w.search && w.Holds(r.DatedAt) && (r.length == w.Length || err != nil)
+		})
+		if at >= 0 {
+			w := s.windows[at]
+			w.samples = append(slices.Grow(w.samples, (len(page)-i)/2), stored{r, page[i], err})
+		} else if len(s.kept) < 2*mostKept {
+			s.kept = append(s.kept, page[i], page[i+1])
 		}
 	}
 }
 
 // tidy makes the samples sorted and distinct.
 func (w *closingWindow) tidy() {
-	slices.SortFunc(w.samples, func(a, b stored) int { return cmp.Compare(a.id, b.id) })
-	w.samples = slices.CompactFunc(w.samples, func(a, b stored) bool { return a.id == b.id })
+	slices.SortFunc(w.samples, func(a, b stored) int { return cmp.Compare(a.ID, b.ID) })
+	w.samples = slices.CompactFunc(w.samples, func(a, b stored) bool { return a.ID == b.ID })
 }
 
 func (w *closingWindow) ids() []telemetry.SampleID {
 	ids := make([]telemetry.SampleID, len(w.samples))
 	for i, s := range w.samples {
-		ids[i] = s.id
+		ids[i] = s.ID
 	}
 	return ids
 }

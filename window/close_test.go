@@ -122,6 +122,7 @@ func TestWindowOutlastsABusyLockAndItsStaleHolderChangesNothing(t *testing.T) {
 		require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.Key())).Val())
 		require.NoError(t, taken.commit(ctx))
 		require.Equal(t, 5, one(t, b.takeResults()).SampleCount)
+		require.NoError(t, b.closeDue()) // It deletes the keys.
 		a.requireTidy()
 	})
 }
@@ -244,25 +245,27 @@ func TestRedisLogsNoMoreThanARestartNeeds(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
 	logged := func() string { return s.rdb.InfoMap(ctx, "persistence").Item("Persistence", "aof_current_size") }
-	s.add(live(seconds(0, 60)...)...)
-	before := logged()
-	closing := s.begin("token")
+	s.add(live(seconds(0, 65)...)...)
+	before, closing := logged(), &closeBatch{closer: s.closer, token: "token"}
+	_, err := closing.claim(ctx, s.ripen()[:1])
+	require.NoError(t, err)
+	require.NoError(t, closing.read(ctx))
 	require.Equal(t, before, logged(), "a claim costs no sync")
-	s.add(live(seconds(60, 5)...)...)
 	require.NoError(t, closing.commit(ctx))
 	left := s.rdb.HGetAll(ctx, s.keys.hash(camera.Key())).Val()
 	require.Len(t, left, 5)
-	require.Len(t, s.rdb.Keys(ctx, "*:s:*").Val(), 5)
 	before = logged()
+	require.NoError(t, s.closer.dropSpent(ctx, func() bool { return false }))
+	require.Len(t, s.rdb.Keys(ctx, "*:s:*").Val(), 5)
 	reader := s.Results.NewReader()
 	defer reader.Close()
 	claim, err := reader.Claim(ctx, 1)
 	require.NoError(t, err)
 	require.Len(t, claim.Entries, 1)
-	require.Equal(t, before, logged(), "nor does taking a result")
+	require.Equal(t, before, logged(), "nor does deleting keys, or taking a result")
 	size, err := strconv.Atoi(before)
 	require.NoError(t, err)
-	require.Less(t, size, 65*120)
+	require.Less(t, size, 65*110)
 
 	s.redis.Kill()
 	s.redis.Start()
@@ -310,6 +313,7 @@ func TestAnyInterleavingCountsEachSampleOnce(t *testing.T) {
 			want += lostRate
 		}
 		results := first.closeAll()
+		require.NoError(t, gateways[1].closeDue()) // It deletes the keys of what it has closed.
 		for _, r := range results {
 			got += r.LostRate * float64(r.SampleCount)
 		}

@@ -40,9 +40,12 @@ func (k keyspace) summary(s telemetry.StreamKey) string { return string(k) + "su
 func (k keyspace) history(s telemetry.StreamKey) string { return string(k) + "history:" + string(s) }
 func (k keyspace) index(member string) string           { return string(k) + "w:" + member }
 
+// samples is what the keys of a stream's samples begin with.
+func (k keyspace) samples(s telemetry.StreamKey) string { return string(k) + "s:" + string(s) + ":" }
+
 // appendSample adds a sample's key to b, and returns also the field that it ends with.
 func (k keyspace) appendSample(b []byte, s telemetry.StreamKey, id telemetry.SampleID) (key, field []byte) {
-	b = append(append(append(append(b, k...), "s:"...), s...), ':')
+	b = append(b, k.samples(s)...)
 	key = appendField(b, id)
 	return key, key[len(b):]
 }

@@ -23,6 +23,7 @@ var (
 	storeScript      = script.Load(luaFiles, "store", "")
 	claimScript      = script.Load(luaFiles, "claim", "")
 	commitScript     = script.Load(luaFiles, "commit", "")
+	dropScript       = script.Load(luaFiles, "drop", "")
 	releaseScript    = script.Load(luaFiles, "release", "")
 	parkScript       = script.Load(luaFiles, "park", "")
 	quarantineScript = script.Load(luaFiles, "quarantine", "")

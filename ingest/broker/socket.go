@@ -3,7 +3,6 @@ package broker
 import (
 	"errors"
 	"sync"
-	"syscall"
 
 	"github.com/streamgauge/streamgauge/ingest/internal/mqttwire"
 )
@@ -30,7 +29,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	defer s.mu.Unlock()
 	rest := p
 	if len(s.unsent) == 0 {
-		n, err := s.writeNow(p)
+		n, err := s.WriteNow(p)
 		if err != nil || n == len(p) {
 			return n, err
 		}
@@ -42,24 +41,6 @@ func (s *socket) Write(p []byte) (int, error) {
 	}
 	s.unsent = append(s.unsent, rest...)
 	return len(p), nil
-}
-
-// writeNow writes as much as the kernel takes at once.
-func (s *socket) writeNow(p []byte) (n int, err error) {
-	raw, err := s.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	if closed := raw.Write(func(fd uintptr) bool {
-		n, err = syscall.Write(int(fd), p)
-		return true
-	}); closed != nil {
-		return 0, closed
-	}
-	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR) {
-		err = nil
-	}
-	return max(n, 0), err
 }
 
 func (s *socket) drain() {

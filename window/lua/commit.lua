@@ -1,12 +1,13 @@
 #!lua flags=allow-oom
 -- Closes a batch of windows if the token still holds all their streams: pushes the results, removes
--- the samples that they count, updates each stream's history and releases the locks.
+-- the fields that they count, updates each stream's history and releases the locks.
 --
 -- KEYS  due, results, the results' counts
 -- ARGV  prefix, token, history's TTL, deadline for samples that came meanwhile, results beyond one an entry,
 --       then lists, each after its length: the streams; the result list's entries; and for each stream:
---         its hash's size at the claim, the distinct fields to remove (each after its length in a byte),
---           its history's summary, the total that the history had, the total up to which it is forgotten
+--         its hash's size at the claim, the fields to remove (each after its length in a byte), 'listed' if the next list
+--           is complete, its history's summary, the total that the history had, the total up to which it is forgotten
+--         the fields that stay, with their values
 --         the history's entries to remove
 --         those to add
 --         for each window: member, index bytes that were read, start and end (or '' unless the hash was searched for it)
@@ -25,28 +26,13 @@ local function inChunks(command, key, values, first, last)
   for from = first, last, chunk do call(command, key, unpack(values, from, math.min(from + chunk - 1, last))) end
 end
 
-local function removeSamples(stream, hash, size, packed)
-  local fields, keys, n, from, keyPrefix = {}, {}, 0, 1, prefix .. 's:' .. stream .. ':'
+local function removeFields(hash, packed)
+  local fields, n, from = {}, 0, 1
   while from <= #packed do
     n = n + 1
     fields[n], from = read('Bc0', packed, from)
-    keys[n] = keyPrefix .. fields[n]
   end
-  redis.set_repl(redis.REPL_NONE)
-  for first = 1, n, chunk do call('DEL', unpack(keys, first, math.min(first + chunk - 1, n))) end
-  -- Mostly a few fields stay, and the log is shorter with those than with all that go.
-  local rewrite, rest = size > n and size < n + n / 2, nil
-  if rewrite then
-    inChunks('HDEL', hash, fields, 1, n)
-    rest = call('HGETALL', hash)
-  end
-  redis.set_repl(redis.REPL_ALL)
-  if rewrite or size == n then
-    call('DEL', hash)
-    if rest then inChunks('HSET', hash, rest, 1, #rest) end
-  else
-    inChunks('HDEL', hash, fields, 1, n)
-  end
+  inChunks('HDEL', hash, fields, 1, n)
 end
 
 local function updateHistory(stream, summary, total, forgetUpTo)
@@ -93,9 +79,17 @@ local closed, reopened = {}, {}
 for i = firstStream, lastStream do
   local stream, own = ARGV[i], list()
   local hash = prefix .. 'h:' .. stream
-  local size = call('HLEN', hash)
-  removeSamples(stream, hash, size, ARGV[own + 1])
-  updateHistory(stream, ARGV[own + 2], tonumber(ARGV[own + 3]), tonumber(ARGV[own + 4]))
+  -- Only the lock's holder removes fields, so the same size means the same fields.
+  local unchanged = call('HLEN', hash) == tonumber(ARGV[own])
+  local firstKept, lastKept = list()
+  if unchanged and ARGV[own + 2] == 'listed' then
+    -- Mostly a few fields stay, and the log is shorter with those than with all that go.
+    call('DEL', hash)
+    inChunks('HSET', hash, ARGV, firstKept, lastKept)
+  else
+    removeFields(hash, ARGV[own + 1])
+  end
+  updateHistory(stream, ARGV[own + 3], tonumber(ARGV[own + 4]), tonumber(ARGV[own + 5]))
 
   local first, last = list()
   for w = first, last, 4 do
@@ -111,7 +105,7 @@ for i = firstStream, lastStream do
     closed[#closed + 1] = member
     if start then
       closed[#closed + 1] = member .. ':live'
-      if size ~= tonumber(ARGV[own]) and holds(hash, start, tonumber(ARGV[w + 3])) then reopened[#reopened + 1] = member .. ':live' end
+      if not unchanged and holds(hash, start, tonumber(ARGV[w + 3])) then reopened[#reopened + 1] = member .. ':live' end
     end
   end
 end

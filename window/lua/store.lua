@@ -8,10 +8,11 @@
 --         4  windows that the gateway takes to be new: deadline, member
 --         5  the other live windows, which another gateway may just have closed: deadline, member
 --         6  runs of samples that are not live: index, ids, deadline, member
---         7  samples: hash, field, record, key, lostRate, deadline
---         8  streams that were heard: now, stream
---         9  clock offsets: stream, offset
---         10 streams that have sent only unmeasured samples: stream
+--         7  samples: hash, field, record
+--         8  the same samples: key, lostRate, deadline
+--         9  streams that were heard: now, stream
+--         10 clock offsets: stream, offset
+--         11 streams that have sent only unmeasured samples: stream
 -- Returns how long each run's index now is, and then the position, from 0, of each sample that its hash had already.
 local call, read, due = redis.call, struct.unpack, KEYS[1]
 
@@ -42,26 +43,32 @@ while at <= #rows do
   reply[#reply + 1], at = length, following
 end
 
-local logTo, all, none, position, transaction = redis.set_repl, redis.REPL_ALL, redis.REPL_NONE, 0, nil
+local position, transaction = 0, false
 rows, at = ARGV[7], 1
 while at <= #rows do
-  local hash, field, record, key, lostRate, deadline, following = read('>I4c0I4c0I4c0I4c0I4c0I4c0', rows, at)
+  local hash, field, record, following = read('>I4c0I4c0I4c0', rows, at)
   if call('HSETNX', hash, field, record) == 0 then
     reply[#reply + 1] = position
   elseif not transaction then
     -- A second write makes this a transaction in the log, by whose ends a torn tail is told from damage.
     transaction = call('HSET', hash, field, record)
   end
-  logTo(none)
-  -- NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
-  call('SET', key, lostRate, 'PXAT', deadline, 'NX')
-  logTo(all)
   position, at = position + 1, following
 end
 
-inChunks(ARGV[8], 'ZADD', KEYS[2])
-inChunks(ARGV[9], 'HSET', KEYS[4])
-rows, at = ARGV[10], 1
+redis.set_repl(redis.REPL_NONE)
+rows, at = ARGV[8], 1
+while at <= #rows do
+  local key, lostRate, deadline, following = read('>I4c0I4c0I4c0', rows, at)
+  -- NX keeps the first copy, and keeps a repeat from putting off the window's expiry event. GET spares Lua a table for "OK".
+  call('SET', key, lostRate, 'PXAT', deadline, 'NX', 'GET')
+  at = following
+end
+redis.set_repl(redis.REPL_ALL)
+
+inChunks(ARGV[9], 'ZADD', KEYS[2])
+inChunks(ARGV[10], 'HSET', KEYS[4])
+rows, at = ARGV[11], 1
 while at <= #rows do
   local stream, following = read('>I4c0', rows, at)
   if not call('ZSCORE', KEYS[3], stream) then call('ZADD', KEYS[2], 'NX', ARGV[1], stream) end

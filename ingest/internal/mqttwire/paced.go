@@ -1,6 +1,9 @@
 package mqttwire
 
 import (
+	"cmp"
+	"errors"
+	"io"
 	"net"
 	"syscall"
 	"time"
@@ -27,7 +30,7 @@ type PacedConn struct {
 // NetConn lets QuickAck find the socket.
 func (p *PacedConn) NetConn() net.Conn { return p.TCPConn }
 
-func (p *PacedConn) Read(into []byte) (int, error) {
+func (p *PacedConn) Read(into []byte) (n int, err error) {
 	if p.drained && p.Pace.Hurried() {
 		QuickAck(p.TCPConn)
 	}
@@ -35,34 +38,53 @@ func (p *PacedConn) Read(into []byte) (int, error) {
 	if paced {
 		time.Sleep(ingest.UntilTick(time.Now()))
 	}
-	var n int
-	var err error
-	if paced || p.lowWaterRaised {
-		n = p.readNow(into)
+	socket, err := p.SyscallConn()
+	if err != nil {
+		return 0, err
 	}
-	if n == 0 {
-		n, err = p.TCPConn.Read(into)
+	if ended := socket.Read(func(fd uintptr) (done bool) {
+		n, err = rawRead(fd, into)
+		done = !wouldBlock(err)
+		p.setLowWater(fd, done && (paced || p.lowWaterRaised))
+		paced = false
+		return done
+	}); ended != nil {
+		return 0, ended
+	}
+	if n <= 0 {
+		return 0, cmp.Or(err, io.EOF)
 	}
 	p.drained = n < len(into)
-	return n, err
+	return n, nil
 }
 
-// readNow takes what has come. It raises a busy connection's low-water mark, and lowers that of one that must be waited for.
-// Errors are left for the ordinary read that follows.
-func (p *PacedConn) readNow(into []byte) (n int) {
-	raw, err := p.SyscallConn()
-	if err != nil {
-		return 0
-	}
-	_ = raw.Control(func(fd uintptr) {
-		n, _ = syscall.Read(int(fd), into)
-		if n = max(n, 0); p.lowWaterRaised != (n > 0) {
-			lowWater := 1
-			if p.lowWaterRaised = n > 0; p.lowWaterRaised {
-				lowWater = 64 << 10
-			}
-			_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, lowWater)
+// setLowWater raises a busy connection's mark, and lowers that of one that must be waited for.
+func (p *PacedConn) setLowWater(fd uintptr, raised bool) {
+	if raised != p.lowWaterRaised {
+		lowWater := 1
+		if p.lowWaterRaised = raised; raised {
+			lowWater = 64 << 10
 		}
-	})
-	return n
+		_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVLOWAT, lowWater) // fails only on a dead socket
+	}
 }
+
+// WriteNow writes as much as the kernel takes at once.
+func (p *PacedConn) WriteNow(b []byte) (n int, err error) {
+	socket, err := p.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	if closed := socket.Write(func(fd uintptr) bool {
+		n, err = rawWrite(fd, b)
+		return true
+	}); closed != nil {
+		return 0, closed
+	}
+	if wouldBlock(err) {
+		err = nil
+	}
+	return max(n, 0), err
+}
+
+func wouldBlock(err error) bool { return errors.Is(err, syscall.EAGAIN) }
