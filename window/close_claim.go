@@ -20,8 +20,6 @@ type closeBatch struct {
 	claimedAt int64
 	streams   []*closingStream
 	busy      int
-	// readings is reused for each window's result.
-	readings []telemetry.Reading
 }
 
 // closingStream is a locked stream.
@@ -57,6 +55,12 @@ func (c *closeBatch) close(ctx context.Context, windows []dueWindow) (int, error
 	}
 	if err != nil {
 		return 0, c.abandon(ctx, windows, err)
+	}
+	for _, s := range c.streams {
+		if samples := s.windows[0].samples; cap(samples) <= mostKept && len(c.unused) < duePage {
+			clear(samples)
+			c.unused = append(c.unused, samples[:0])
+		}
 	}
 	return n, nil
 }

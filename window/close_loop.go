@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/streamgauge/streamgauge/window/outbox"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // eventPatience is how long after its deadline a window waits for its expiry event.
@@ -26,6 +27,9 @@ type closer struct {
 	// spent wait to be deleted, and are spentKeys in all.
 	spent     []spentKeys
 	spentKeys int
+	// readings is reused for each result, and unused for the samples of windows that are searched.
+	readings []telemetry.Reading
+	unused   [][]stored
 }
 
 const anyDeadline = math.MinInt64

@@ -8,7 +8,7 @@ import (
 const (
 	// A script closes about batchSamples, or smallBatch while commits come within hurriedWithin of each other.
 	// Intake waits while a script runs, and behind a broker with 20 messages in flight each wait of 4 ms costs half its throughput.
-	batchSamples, smallBatch = 4800, 600
+	batchSamples, smallBatch = 7680, 600
 	hurriedWithin            = 30 * time.Millisecond
 	// longestWait is more than a sample waits for its group commit, unless intake is held up.
 	longestWait = time.Second

@@ -73,6 +73,9 @@ func (c *closeBatch) search(ctx context.Context) error {
 	for _, s := range c.streams {
 		if slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return w.search }) {
 			scans = append(scans, scan{closingStream: s})
+			if last := len(c.unused) - 1; last >= 0 && s.windows[0].samples == nil {
+				s.windows[0].samples, c.unused = c.unused[last], c.unused[:last]
+			}
 		}
 	}
 	for len(scans) > 0 {

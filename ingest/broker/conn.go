@@ -132,6 +132,10 @@ func (c *conn) handshake() error {
 			return fmt.Errorf("TLS handshake: %w", err)
 		}
 	}
+	// Waiting in mochi would take several times the memory, which counts when a whole site connects at once.
+	if _, err := c.frames.In.Peek(1); err != nil {
+		return err
+	}
 	return c.broker.server.EstablishConnection("", c)
 }
 
