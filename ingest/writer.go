@@ -48,7 +48,7 @@ func (w *writer) run(ctx context.Context) {
 	for w.await() {
 		var late time.Duration
 		if messages, late = w.queue.gather(messages); late > slowCommit {
-			w.store.GiveWay(slowCommit)
+			w.store.GiveWay(lingerTime)
 		}
 		if err := w.write(ctx, messages); err != nil {
 			w.log.Warn().Msg("stopping with messages that Redis has not taken; they stay unacknowledged")

@@ -51,6 +51,7 @@ func (b *bench) cost(t testenv.TB) {
 func (b *bench) report(name string, o outcome) outcome {
 	b.add(name+": gateway's CPU, µs a sample", o.gateway.cpu)
 	b.add(name+": Redis's CPU, µs a sample", o.redis.cpu)
+	b.add(name+": a whole rewrite's CPU, µs a sample", o.rewrite)
 	if o.broker.cpu > 0 {
 		b.add(name+": Mosquitto's CPU, µs a sample", o.broker.cpu)
 	} else {

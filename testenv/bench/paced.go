@@ -44,6 +44,8 @@ func (l load) span() time.Duration { return time.Duration(l.windows) * l.window 
 // outcome has each process's CPU a sample.
 type outcome struct {
 	gateway, redis, broker usage
+	// rewrite is the CPU of one rewrite of the log, over the samples that were measured.
+	rewrite float64
 	// lag is the longest wait for an acknowledgement, and wait its p99. delay is the p99 of results after window end + grace.
 	lag, wait, delay time.Duration
 	lost             int64
@@ -64,9 +66,14 @@ func (b *bench) paced(t testenv.TB, l load) (o outcome) {
 	alone(t, func(t testenv.TB) {
 		s := b.startSite(t, l)
 		p := startPacing(t, l, s.mqttURL, true)
+		rewrites := s.redis.info("aof_rewrites")
 		if o = p.measure(s.gateway.PID(), s.redis.pid(), s.brokerPID, s.redis.beginRewrite); o.problem != nil {
 			return
 		}
+		// The rewrite that was asked for counts as often as one comes, for a log that is rather longer than `wear` finds.
+		const logBytes = 150
+		o.rewrite = o.redis.children / (s.redis.info("aof_rewrites") - rewrites)
+		o.redis.cpu += o.rewrite*s.redis.rewritesFor(logBytes*float64(l.streams)*l.span().Seconds()) - o.redis.children
 		// The load goes on until the measured windows have closed, which must take less than a window.
 		boundary, end := p.start.Add(l.span()-p.behind).UnixMilli(), time.Now().Add(l.window)
 		closed := func() bool { return len(s.centre.Results()) >= l.streams*l.windows || time.Now().After(end) }

@@ -107,6 +107,12 @@ func (r redisServer) number(text string) float64 {
 
 func (r redisServer) pid() int { return int(r.info("process_id")) }
 
+// rewritesFor returns how many rewrites Redis makes of its own accord while its log grows by some bytes.
+func (r redisServer) rewritesFor(growth float64) float64 {
+	base := r.info("aof_base_size")
+	return growth / (max(r.setting("auto-aof-rewrite-min-size"), base*(1+r.setting("auto-aof-rewrite-percentage")/100)) - base)
+}
+
 // beginRewrite makes sure that a rewrite of the log is under way.
 func (r redisServer) beginRewrite() {
 	if err := r.BgRewriteAOF(context.Background()).Err(); err != nil && !strings.Contains(err.Error(), "already in progress") {

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/prometheus/procfs"
 
 	"github.com/streamgauge/streamgauge/testenv"
@@ -10,8 +8,8 @@ import (
 
 // usage is what a process has cost.
 type usage struct {
-	// cpu is user and system time in µs. It includes finished children, such as Redis's rewrites of its log.
-	cpu float64
+	// cpu is user and system time in µs. It includes children, which is that of finished ones, such as Redis's rewrites of its log.
+	cpu, children float64
 	// peak is the most resident memory so far, in MiB.
 	peak float64
 }
@@ -41,7 +39,11 @@ func (m meter) per(items int64) usage {
 	testenv.Must(m.t, err)
 	status, err := proc.NewStatus()
 	testenv.Must(m.t, err)
-	const tick = 10 * time.Millisecond
-	cpu := time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
-	return usage{cpu: (float64(cpu.Microseconds()) - m.before.cpu) / float64(items), peak: float64(status.VmHWM) / (1 << 20)}
+	const tick = 10_000 // µs
+	children := float64(stat.CUTime+stat.CSTime) * tick
+	return usage{
+		cpu:      (float64(stat.UTime+stat.STime)*tick + children - m.before.cpu) / float64(items),
+		children: (children - m.before.children) / float64(items),
+		peak:     float64(status.VmHWM) / (1 << 20),
+	}
 }

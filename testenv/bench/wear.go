@@ -31,8 +31,7 @@ func (b *bench) wear(t testenv.TB) {
 			time.Sleep(l.window / 2)
 			s.redis.rewrite()
 			base := s.redis.info("aof_base_size")
-			due := max(s.redis.setting("auto-aof-rewrite-min-size"), base*(1+s.redis.setting("auto-aof-rewrite-percentage")/100))
-			disk += base * log / (due - base)
+			disk += base * s.redis.rewritesFor(log)
 
 			name := humanize.Comma(int64(l.streams)) + " streams"
 			b.add(name+": GB written a day", disk/1e9*(24*time.Hour).Seconds()/l.span().Seconds()).atMost(float64(target.gb))

@@ -60,8 +60,8 @@ redis.set_repl(redis.REPL_NONE)
 rows, at = ARGV[8], 1
 while at <= #rows do
   local key, lostRate, deadline, following = read('>I4c0I4c0I4c0', rows, at)
-  -- NX keeps the first copy, and keeps a repeat from putting off the window's expiry event. GET spares Lua a table for "OK".
-  call('SET', key, lostRate, 'PXAT', deadline, 'NX', 'GET')
+  -- NX keeps the first copy, and keeps a repeat from putting off the window's expiry event.
+  call('SET', key, lostRate, 'PXAT', deadline, 'NX')
   at = following
 end
 redis.set_repl(redis.REPL_ALL)

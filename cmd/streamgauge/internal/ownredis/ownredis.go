@@ -59,6 +59,7 @@ var Settings = [][2]string{
 	{"appendfsync", "always"},
 	{"auto-aof-rewrite-min-size", "256mb"},
 	{"auto-aof-rewrite-percentage", rewriteGrowth},
+	{"rdbcompression", "no"},
 	{"save", ""},
 	{"maxmemory-policy", "noeviction"},
 	{"notify-keyspace-events", "Ex"},
