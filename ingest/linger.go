@@ -21,8 +21,8 @@ const (
 	stallMargin = 20 * time.Millisecond
 	// newFor is how long a new sender is hurried, in case it has connected to publish once.
 	newFor = 500 * time.Millisecond
-	// A sender that waits is hurried for longer each time, until finding that out costs it 2 % of its time.
-	longestHurry = 50
+	// A sender that waits is hurried for longer each time, until finding that out costs it 1 % of its time.
+	longestHurry = 100
 	// maxDoubts is how many changes of pace in a row are not put down to jitter.
 	maxDoubts = 3
 )
@@ -51,7 +51,7 @@ type pace struct {
 	// watched is set while it is on the queue's list of senders that may end the linger.
 	watched bool
 	// These are read by its connection.
-	hurried, streaming atomic.Bool
+	hurried, windowed, streaming atomic.Bool
 }
 
 // arrive notes a message that needs an acknowledgement.
@@ -70,6 +70,7 @@ func (p *pace) arrive(now time.Time) {
 		p.most, p.pause = p.unacked, p.longest
 	}
 	p.last = now
+	p.windowed.Store(p.limit > 1)
 	p.hurried.Store(now.Before(p.hurriedUntil))
 }
 
@@ -85,7 +86,7 @@ func (p *pace) judge(now time.Time, wait, rest time.Duration) {
 	default:
 		// A message that follows at once had been waiting.
 		if p.doubts++; p.doubts >= maxDoubts || rest < wait/4 {
-			p.hurriedFor = min(max(4*p.hurriedFor, wait), longestHurry*wait)
+			p.hurriedFor = min(max(8*p.hurriedFor, wait, newFor), longestHurry*wait)
 			p.hurriedUntil, p.limit = now.Add(p.hurriedFor), p.lastBatch-p.lastBatch/4
 		}
 	}
@@ -108,8 +109,8 @@ func (p *pace) due() time.Time {
 	return p.last.Add(stallMargin + 2*p.pause)
 }
 
-// Hurried reports whether the sender seems to wait for its acknowledgements.
-func (s *Sender) Hurried() bool { return s.pace.hurried.Load() }
+// Hurried reports whether the sender seems to wait for the acknowledgements of several messages.
+func (s *Sender) Hurried() bool { return s.pace.hurried.Load() && s.pace.windowed.Load() }
 
 // Streaming reports whether the sender's messages keep coming, so that none loses time by being read at the next tick.
 func (s *Sender) Streaming() bool { return s.pace.streaming.Load() }

@@ -181,7 +181,7 @@ func TestCameraUploadsItsBufferAtTheLinksPaceAndThenLingersAgain(t *testing.T) {
 	t.Parallel()
 	// Alone and about 400 ms away, it would send once a second as before, and so could not be told from a live one.
 	for roundTrip, others := range map[time.Duration]int{time.Millisecond: 0, 50 * time.Millisecond: 0, 200 * time.Millisecond: 0, 400 * time.Millisecond: 20} {
-		simulate(t, append(cameras(others, time.Minute), func(s *simulation) {
+		simulate(t, append(cameras(others, 2*time.Minute), func(s *simulation) {
 			c := s.connect(1, roundTrip)
 			c.stream(1, 1, 10*time.Second)
 			began, n := time.Now(), int(time.Minute/roundTrip/4)
@@ -189,8 +189,8 @@ func TestCameraUploadsItsBufferAtTheLinksPaceAndThenLingersAgain(t *testing.T) {
 				c.publishAndWait()
 			}
 			require.Less(t, time.Since(began), time.Duration(n)*(roundTrip+time.Millisecond/2)*5/4, roundTrip)
-			c.stream(1, 1, 40*time.Second)
-			require.False(t, c.Hurried(), roundTrip)
+			c.stream(1, 1, 70*time.Second)
+			require.False(t, c.pace.hurried.Load(), roundTrip)
 		})...)
 	}
 }

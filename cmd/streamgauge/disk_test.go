@@ -75,10 +75,10 @@ func TestOwnRedisLogIsRewrittenInTimeForASmallDisk(t *testing.T) {
 
 func TestOwnRedisHoldsIntakeBackBeforeABacklogFillsTheDisk(t *testing.T) {
 	t.Parallel()
-	b := startSmallBox(t, 14, fleet.Config{Streams: 200, Start: time.Now().Add(-5 * time.Minute)})
+	b := startSmallBox(t, 14, fleet.Config{Streams: 200, Start: time.Now().Add(-3 * time.Minute)})
 	pid := b.redisPID()
 	b.uplink.Cut()
-	testenv.Eventually(t, "results wait", func() bool { return b.status().Backlog.Delay > 25_000 })
+	testenv.Eventually(t, "results wait", func() bool { return b.status().Backlog.Delay > 10_000 })
 	b.awaitProblem("Redis is full")
 	b.awaitProblem("Its disk has room for no more")
 	require.Less(t, *b.status().Room.Hours, 0.1)

@@ -72,7 +72,7 @@ func (b *bench) reportPeer(name string, o outcome) outcome {
 }
 
 func (b *bench) rate(t testenv.TB) {
-	b.add("built-in broker: highest rate, samples/s", float64(b.highest(t, 75_000))).atLeast(75_000)
+	b.add("built-in broker: highest rate, samples/s", float64(b.highest(t, 45_000))).atLeast(75_000)
 }
 
 // highest goes up or down from a number of streams, a tenth of it at a time, until the outcome changes.
@@ -121,7 +121,7 @@ func (b *bench) limited(t testenv.TB) {
 	}
 	slices.Sort(once)
 	b.add("connect and publish once: median ms", once[len(once)/2].Seconds()*1000)
-	b.add("a buffer sent with 1 in flight: samples/s", 5000/send(4, 5000, 1).Seconds())
+	b.add("a buffer sent with 1 in flight: samples/s", 20_000/send(4, 20_000, 1).Seconds())
 	b.add("a buffer sent with 20 in flight: samples/s", 80_000/send(2, 80_000, 20).Seconds())
 }
 
