@@ -77,7 +77,7 @@ func (p *pace) arrive(now time.Time) {
 // judge is given how long the last message waited for its acknowledgement, and how long after that the next has come.
 func (p *pace) judge(now time.Time, wait, rest time.Duration) {
 	switch gap := wait + rest; {
-	case p.hurried.Load() || wait < rest/16:
+	case p.hurried.Load() || wait < rest/16 && gap > 2*p.pause:
 		p.pause = max(p.longest, gap)
 	case gap <= p.longest*3/2:
 		p.pause, p.doubts, p.hurriedFor = p.longest, 0, 0
@@ -85,7 +85,7 @@ func (p *pace) judge(now time.Time, wait, rest time.Duration) {
 		p.doubts, p.hurriedFor = 0, 0
 	default:
 		// A message that follows at once had been waiting.
-		if p.doubts++; p.doubts >= maxDoubts || rest < wait/4 {
+		if p.doubts++; p.doubts >= maxDoubts || rest < min(wait/4, stallMargin) {
 			p.hurriedFor = min(max(8*p.hurriedFor, wait, newFor), longestHurry*wait)
 			p.hurriedUntil, p.limit = now.Add(p.hurriedFor), p.lastBatch-p.lastBatch/4
 		}

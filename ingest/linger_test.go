@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest/decode"
@@ -103,14 +104,19 @@ func (c *client) stream(perSecond, burst int, lasting time.Duration) (behind int
 	return behind
 }
 
-// cameras each send once a second on a connection of their own, up to 80 ms late.
+// cameras each send once a second on a connection of their own, up to 80 ms late. One message in 200
+// is held up by its network for as much as 700 ms more.
 func cameras(n int, lasting time.Duration) (devices []func(*simulation)) {
 	for i := range n {
 		devices = append(devices, func(s *simulation) {
 			random := rand.New(rand.NewPCG(uint64(i), 0))
-			c, phase := s.connect(1, 5*time.Millisecond), time.Duration(random.Int64N(int64(time.Second)))
+			c, phase := s.connect(1+i%2*9, 5*time.Millisecond), time.Duration(random.Int64N(int64(time.Second)))
 			for due := phase; due < lasting; due += time.Second {
-				time.Sleep(time.Until(s.began.Add(due + time.Duration(random.Int64N(int64(80*time.Millisecond))))))
+				late := random.Int64N(int64(80 * time.Millisecond))
+				if random.IntN(200) == 0 {
+					late += random.Int64N(int64(700 * time.Millisecond))
+				}
+				time.Sleep(time.Until(s.began.Add(due + time.Duration(late))))
 				c.publish()
 			}
 		})
@@ -127,14 +133,16 @@ func TestSendersThatDoNotWaitShareTwoCommitsASecond(t *testing.T) {
 	}
 	for name, devices := range map[string][]func(*simulation){
 		"20 cameras":                        cameras(20, time.Minute),
-		"500 cameras":                       cameras(500, 30*time.Second),
+		"500 cameras":                       cameras(500, time.Minute),
 		"a broker":                          streaming(1000, 1, 1000),
 		"a broker that sends in bursts":     streaming(1000, 20, 1000),
 		"a broker of 20 cameras":            streaming(20, 1, 20),
 		"a recorder's channels all at once": streaming(64, 64, 1000),
 		"four samples a second":             streaming(4, 1, 1000),
 	} {
-		require.Less(t, simulate(t, devices...).perSecond(), 2.0, name)
+		perSecond := simulate(t, devices...).perSecond()
+		t.Logf("%s: %.2f commits a second", name, perSecond)
+		assert.Less(t, perSecond, 2.0, name)
 	}
 }
 

@@ -25,7 +25,7 @@ type layout struct {
 	// With a stream: it is behind a leaf node; it is made only after a watcher has taken results; a second
 	// site with the same host name and the same cameras uses it.
 	leaf, lateStream, twin bool
-	// smallDisk gives the one gateway its own Redis, on a disk that the log soon outgrows.
+	// smallDisk gives the one gateway its own Redis, on a disk that lowers its cap and can be filled.
 	smallDisk bool
 }
 
@@ -112,7 +112,7 @@ func startSite(t testenv.TB, cfg Config, l layout) *site {
 		"--sample-interval", cfg.Interval.String(), "--grace", "1s", "--window", cfg.Window.String(),
 	}
 	if l.smallDisk {
-		s.disk = testenv.NewSmallDisk(t, 16)
+		s.disk = testenv.NewSmallDisk(t, 24)
 		args = append([]string{"--data-dir", s.disk.Dir}, args...)
 	} else {
 		// The gateway has to turn expiry events on, and again after each restart.
