@@ -77,7 +77,7 @@ func (p *pace) arrive(now time.Time) {
 // judge is given how long the last message waited for its acknowledgement, and how long after that the next has come.
 func (p *pace) judge(now time.Time, wait, rest time.Duration) {
 	switch gap := wait + rest; {
-	case p.hurried.Load() || wait < rest/16 && gap > 2*p.pause:
+	case p.hurried.Load() && p.lastBatch >= p.limit || wait < rest/16 && gap > 2*p.pause:
 		p.pause = max(p.longest, gap)
 	case gap <= p.longest*3/2:
 		p.pause, p.doubts, p.hurriedFor = p.longest, 0, 0

@@ -173,6 +173,19 @@ func TestQuietBrokerThatGetsBusyDoesNotFallBehind(t *testing.T) {
 	})
 }
 
+// Mosquitto 2.0.11 lets its window drift.
+func TestSenderWhoseWindowShrinksDoesNotFallBehind(t *testing.T) {
+	t.Parallel()
+	simulate(t, func(s *simulation) {
+		c := s.connect(300, 0)
+		c.stream(5000, 1, 10*time.Second)
+		for range 280 {
+			c.window <- struct{}{}
+		}
+		require.Less(t, c.stream(5000, 1, 10*time.Second), 300)
+	})
+}
+
 func TestSenderThatHasConnectedToPublishOnceDoesNotWait(t *testing.T) {
 	t.Parallel()
 	simulate(t, append(cameras(20, 10*time.Second), func(s *simulation) {
