@@ -46,7 +46,7 @@ func (c *closeBatch) commit(ctx context.Context) error {
 		c.results.Filled.Notify()
 		c.announce()
 		for _, s := range c.streams {
-			c.spent, c.spentKeys = append(c.spent, s.spent), c.spentKeys+s.spent.n
+			c.spent, c.spentKeys = append(c.spent, s.spent), c.spentKeys+s.spent.weight()
 		}
 	}
 	return err

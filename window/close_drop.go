@@ -10,8 +10,8 @@ import (
 // Deleting the samples' keys is two thirds of the work of closing, and no result has to wait for it.
 // So it is done when no window is ready to close. Keys that a gateway has not got to expire by themselves.
 
-// mostSpent bounds the keys that wait, at 14 bytes of memory each.
-const mostSpent = 2_000_000
+// mostSpent bounds the keys that wait, at 14 bytes of memory each. A stream's count as at least leastSpent.
+const mostSpent, leastSpent = 2_000_000, 60
 
 // spentKeys are the keys of a stream's samples that have been counted.
 type spentKeys struct {
@@ -20,6 +20,8 @@ type spentKeys struct {
 	fields string
 	n      int
 }
+
+func (k spentKeys) weight() int { return max(k.n, leastSpent) }
 
 // dropSpent deletes keys until enough reports true.
 func (c *closer) dropSpent(ctx context.Context, enough func() bool) error {
@@ -30,7 +32,7 @@ func (c *closer) dropSpent(ctx context.Context, enough func() bool) error {
 		for ; len(c.spent) > 0 && samples > 0; c.spent = c.spent[1:] {
 			keys := c.spent[0]
 			args.text(c.keys.samples(keys.stream), keys.fields)
-			c.spent[0], c.spentKeys, samples = spentKeys{}, c.spentKeys-keys.n, samples-int64(keys.n)
+			c.spent[0], c.spentKeys, samples = spentKeys{}, c.spentKeys-keys.weight(), samples-int64(keys.n)
 		}
 		if err := args.run(ctx, c.rdb, dropScript, c.keys.due()).Err(); err != nil {
 			return err

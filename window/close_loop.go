@@ -24,7 +24,7 @@ type closer struct {
 	results  *outbox.List
 	patience time.Duration
 
-	// spent wait to be deleted, and are spentKeys in all.
+	// spent wait to be deleted, and weigh spentKeys in all.
 	spent     []spentKeys
 	spentKeys int
 	// readings is reused for each result, and unused for the samples of windows that are searched.
