@@ -72,7 +72,7 @@ func TestExpirerMakesRedisSendEventsThatItWouldNot(t *testing.T) {
 	s, ctx := newTimelySite(t, "--enable-debug-command", "yes", "--notify-keyspace-events", "Ex"), t.Context()
 	require.NoError(t, s.rdb.Do(ctx, "debug", "set-active-expire", "0").Err())
 	s.addStreams(duePage + 10)
-	deadline := int64(s.rdb.ZScore(ctx, s.keys.due(), "0:1:1772403000000:1000").Val())
+	deadline := int64(one(t, s.rdb.ZRangeWithScores(ctx, s.keys.due(), -1, -1).Val()).Score)
 	testenv.Eventually(t, "they are due", func() bool { return s.clock.now() > deadline+1 })
 	expired := func() string { return s.rdb.InfoMap(ctx, "stats").Item("Stats", "expired_keys") }
 	require.Equal(t, "0", expired())
