@@ -20,7 +20,8 @@ func (b *bench) wear(t testenv.TB) {
 			l.streams, l.connections = target.streams, target.streams
 			s := b.startSite(t, l)
 			p := startPacing(t, l, s.mqttURL, true)
-			time.Sleep(time.Until(p.start.Add(warmUp)))
+			// In its first window the gateway also writes its reserve file, which it does only once.
+			time.Sleep(time.Until(p.start.Add(warmUp + l.window)))
 
 			p.WaitP99()
 			disk, log := written(t, s.gateway.DataDir), s.redis.info("aof_current_size")
