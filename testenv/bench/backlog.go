@@ -81,7 +81,7 @@ func (b *bench) memory(t testenv.TB) {
 	for end := time.Now().Add(warmUp + l.span()); time.Now().Before(end); time.Sleep(time.Second / 4) {
 		most = max(most, s.redis.info("used_memory"))
 	}
-	b.add("deduplication history full: Redis KB a stream, at a window's peak", most/1000/float64(l.streams))
+	b.add("deduplication history full: Redis KB a stream, at a window's peak", most/1000/float64(l.streams)).atMost(25)
 }
 
 func (b *bench) scale(t testenv.TB) {

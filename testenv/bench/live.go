@@ -29,18 +29,18 @@ func (b *bench) cost(t testenv.TB) {
 		many.connections = many.streams
 
 		name := "built-in broker, a connection a camera, " + spacing.name
-		ours := b.report(name, b.exact(t, many))
+		ours := b.report(name, many, b.exact(t, many))
 		if b.telegraf != "" {
 			peer := b.reportPeer("Telegraf, a connection a camera, "+spacing.name, b.peer(t, many))
 			b.add(name+": CPU over Telegraf + Mosquitto's", ours.cpu()/(peer.cpu()+peer.broker.cpu)).atMost(0.65)
 		}
 		if spacing.burst == 0 {
-			without := b.report("built-in broker, 50 connections, "+spacing.name, b.exact(t, few))
+			without := b.report("built-in broker, 50 connections, "+spacing.name, few, b.exact(t, few))
 			b.add("built-in broker: KB a connection", (ours.gateway.peak-without.gateway.peak)*(1<<20)/1000/float64(many.connections-few.connections)).atMost(16)
 		}
 
 		few.mosquitto, name = rig.StartMosquitto, "behind Mosquitto, 50 connections, "+spacing.name
-		ours = b.report(name, b.exact(t, few))
+		ours = b.report(name, few, b.exact(t, few))
 		if b.telegraf != "" {
 			peer := b.reportPeer("Telegraf, 50 connections, "+spacing.name, b.peer(t, few))
 			b.add(name+": CPU over Telegraf's", ours.cpu()/peer.cpu()).atMost(spacing.overTelegrafs)
@@ -48,7 +48,7 @@ func (b *bench) cost(t testenv.TB) {
 	}
 }
 
-func (b *bench) report(name string, o outcome) outcome {
+func (b *bench) report(name string, l load, o outcome) outcome {
 	b.add(name+": gateway's CPU, µs a sample", o.gateway.cpu)
 	b.add(name+": Redis's CPU, µs a sample", o.redis.cpu)
 	b.add(name+": a whole rewrite's CPU, µs a sample", o.rewrite)
@@ -57,7 +57,10 @@ func (b *bench) report(name string, o outcome) outcome {
 	} else {
 		b.add(name+": p99 wait for an ack, s", o.wait.Seconds()).atMost(1)
 	}
-	b.add(name+": gateway's peak memory, MiB", o.gateway.peak)
+	// A connection a camera has a target of its own.
+	if peak := b.add(name+": gateway's peak memory, MiB", o.gateway.peak); l.connections < l.streams {
+		peak.atMost(64)
+	}
 	b.add(name+": Redis's peak memory, MiB", o.redis.peak)
 	b.add(name+": p99 result delay, s", o.delay.Seconds()).atMost(2.5)
 	return o
