@@ -68,7 +68,9 @@ groups:
           summary: "{{ $labels.instance }} has parked results that cannot be sent."
 
       - alert: StreamgaugeClosingLate
-        expr: histogram_quantile(0.99, rate(streamgauge_closing_delay_seconds_bucket[5m])) > 10
+        expr: |
+          streamgauge_overdue_window_age_seconds > 10
+            or histogram_quantile(0.99, rate(streamgauge_closing_delay_seconds_bucket[5m])) > 10
         for: 15m
         labels: {severity: warning}
         annotations:

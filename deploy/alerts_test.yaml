@@ -108,6 +108,18 @@ tests:
           - exp_labels: {instance: edge, severity: warning}
             exp_annotations: {summary: "Windows at edge close over 10 s late."}
 
+  - name: no window closes at all
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_overdue_window_age_seconds{instance="edge"}', values: 0+60x20}
+      - {series: 'streamgauge_overdue_window_age_seconds{instance="well"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: StreamgaugeClosingLate
+        exp_alerts:
+          - exp_labels: {instance: edge, severity: warning}
+            exp_annotations: {summary: "Windows at edge close over 10 s late."}
+
   - name: rejects and silence count as shares of the site
     interval: 1m
     input_series:

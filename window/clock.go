@@ -76,21 +76,26 @@ func (c *clockWatch) step(ctx context.Context) error {
 
 // sync reads Redis's time, and notices outages: of Redis, or of this process while it was paused.
 func (c *clockWatch) sync(ctx context.Context) error {
-	asked := c.cfg.Now()
-	reading, err := c.rdb.Time(ctx).Result()
+	// A Cluster client would ask each node in turn, and their clocks differ.
+	node, err := Node(ctx, c.rdb, c.cfg.Namespace)
 	if err != nil {
 		return err
 	}
-	if c.clock.age() > awayAfter {
-		c.grace.resumed(backlogWait)
+	asked := c.cfg.Now()
+	reading, err := node.Time(ctx).Result()
+	if err != nil {
+		return err
+	}
+	if away := c.clock.age(); away > awayAfter {
+		c.grace.resumed(away, backlogWait)
 	}
 	switch jump := c.clock.sync(reading, asked); {
 	case jump > awayAfter:
 		// Every open window looks due now, though its samples are still coming.
-		c.grace.resumed(c.cfg.Window + c.cfg.Grace)
+		c.grace.restart(c.cfg.Window + c.cfg.Grace)
 		c.cfg.Log.Warn().Stringer("by", jump).Msg("Redis's clock jumped ahead; open windows get their full time")
 	case jump < -awayAfter:
-		c.grace.resumed(0)
+		c.grace.resumed(0, 0)
 		c.cfg.Log.Warn().Stringer("by", -jump).Msg("Redis's clock jumped back; deadlines are brought forward")
 	}
 	return nil

@@ -42,6 +42,11 @@ func (c *closeBatch) commit(ctx context.Context) error {
 	args.counted(append(batches, notes...))
 	args.text(streams...)
 	committed, err := args.run(ctx, c.rdb, commitScript, c.keys.due(), c.results.Keys.List, c.results.Keys.Counts).Bool()
+	if err == nil && !committed {
+		c.locksLost.Add(1)
+		c.cfg.Log.Warn().Int("streams", len(names)).Dur("held", time.Duration(c.clock.now()-c.claimedAt)*time.Millisecond).
+			Msg("a stream's lock was lost while its window closed, as after a pause or a restart of Redis; retrying")
+	}
 	if committed {
 		c.results.Filled.Notify()
 		c.announce()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamgauge/streamgauge/window/outbox"
@@ -23,6 +24,8 @@ type closer struct {
 	expired  *expiredStreams
 	results  *outbox.List
 	patience time.Duration
+	// locksLost counts the batches that had to be closed again.
+	locksLost atomic.Int64
 
 	// spent wait to be deleted, and weigh spentKeys in all.
 	spent     []spentKeys
@@ -34,23 +37,33 @@ type closer struct {
 
 const anyDeadline = math.MinInt64
 
-// earliestClosable returns the earliest deadline that the outage grace lets close.
-func (c *closer) earliestClosable() int64 {
-	if c.clock.age() > awayAfter {
-		return math.MaxInt64
-	}
+// closable returns the range of deadlines, up to now, that may close.
+type closable func(now int64) (from, until int64)
+
+// notWaiting are the windows that the outage grace does not hold.
+func (c *closer) notWaiting(now int64) (from, until int64) {
 	if since, waiting := c.grace.active(); waiting {
 		// Windows opened since the change do not wait. The margin covers the rounding of both clocks.
 		const margin = 20
-		return c.clock.now() - since.Milliseconds() + c.cfg.ttl() - margin
+		return c.clock.now() - since.Milliseconds() + c.cfg.ttl() - margin, now
 	}
-	return anyDeadline
+	return anyDeadline, now
+}
+
+// waitedOut are those that it has held for as long as it may.
+func (c *closer) waitedOut(now int64) (from, until int64) {
+	if !c.grace.spent() {
+		return math.MaxInt64, now
+	}
+	return anyDeadline, now - longestGrace.Milliseconds()
 }
 
 // step closes the windows that are due, and then deletes their keys until more may be.
 func (c *closer) step(ctx context.Context) error {
-	if err := c.closeDue(ctx); err != nil {
-		return err
+	for _, windows := range []closable{c.waitedOut, c.notWaiting} {
+		if err := c.closeDue(ctx, windows); err != nil {
+			return err
+		}
 	}
 	began := c.cfg.Now()
 	err := c.dropSpent(ctx, func() bool { return c.cfg.Now().Sub(began) > dropFor })
@@ -63,17 +76,17 @@ func (c *closer) step(ctx context.Context) error {
 // dropFor is how long keys are deleted before the next look for due windows.
 const dropFor = 50 * time.Millisecond
 
-func (c *closer) closeDue(ctx context.Context) error {
+func (c *closer) closeDue(ctx context.Context, windows closable) error {
 	now := c.clock.now() - c.pacer.behind()
-	earliest, finished := int64(anyDeadline), true
+	from, until, finished := int64(anyDeadline), now, true
 	for offset, more := 0, true; more; {
 		// Asked for each page, because an outage may begin and end during a long pass.
-		if earliest = c.earliestClosable(); earliest > now {
+		if from, until = windows(now); from > until || c.clock.age() > awayAfter {
 			return nil
 		}
 		var page []dueWindow
 		var err error
-		if page, more, err = c.dueBetween(ctx, earliest, now, offset); err != nil {
+		if page, more, err = c.dueBetween(ctx, from, until, offset); err != nil {
 			return err
 		}
 		var ready []dueWindow
@@ -89,8 +102,8 @@ func (c *closer) closeDue(ctx context.Context) error {
 		offset += len(page) - len(ready) + busy
 		finished = finished && busy == 0
 	}
-	if finished && earliest == anyDeadline {
-		c.expired.dropBefore(now)
+	if finished && from == anyDeadline {
+		c.expired.dropBefore(until)
 	}
 	return nil
 }

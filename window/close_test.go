@@ -119,6 +119,7 @@ func TestWindowOutlastsABusyLockAndItsStaleHolderChangesNothing(t *testing.T) {
 		taken := b.begin("successor")
 		require.NoError(t, paused.commit(ctx))
 		require.Empty(t, b.takeResults())
+		require.Equal(t, []int64{1, 0}, []int64{a.Health().LocksLost, b.Health().LocksLost})
 		require.Equal(t, "successor", a.rdb.Get(ctx, a.keys.lock(camera.Key())).Val())
 		require.NoError(t, taken.commit(ctx))
 		require.Equal(t, 5, one(t, b.takeResults()).SampleCount)

@@ -23,25 +23,46 @@ type outageGrace struct {
 	changed time.Time
 	// until is when the windows that were open at changed may close.
 	until time.Time
+	// began is since when windows have waited without a break, less the time that Redis was away.
+	began time.Time
 	// refused is when a sample last could not be stored.
 	refused time.Time
 }
 
-func newOutageGrace(now func() time.Time) *outageGrace { return &outageGrace{now: now, changed: now()} }
+func newOutageGrace(now func() time.Time) *outageGrace {
+	return &outageGrace{now: now, changed: now(), began: now()}
+}
 
 func (g *outageGrace) setIntake(up bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if up != g.intakeUp {
-		g.intakeUp, g.changed = up, g.now()
-		g.extend(backlogWait)
+		g.change(0, backlogWait)
+		g.intakeUp = up
 	}
 }
 
-// resumed notes the end of an outage, and makes the open windows wait.
-func (g *outageGrace) resumed(wait time.Duration) {
+// resumed notes the end of a time in which no window could close, and makes the open ones wait.
+func (g *outageGrace) resumed(away, wait time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.change(away, wait)
+}
+
+// restart makes the open windows wait for the whole of a time, however overdue they seem.
+func (g *outageGrace) restart(wait time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.change(0, wait)
+	g.began = g.now().Add(max(wait-longestGrace, 0))
+}
+
+func (g *outageGrace) change(away, wait time.Duration) {
+	if left := g.now().Add(-away); g.waiting(left) && left.After(g.began) {
+		g.began = g.began.Add(away)
+	} else if g.began.Before(g.now()) {
+		g.began = g.now()
+	}
 	g.changed = g.now()
 	g.extend(wait)
 }
@@ -81,6 +102,17 @@ func (g *outageGrace) steadyFor() time.Duration {
 func (g *outageGrace) active() (since time.Duration, waiting bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	since = g.now().Sub(g.changed)
-	return since, g.now().Before(g.until) || !g.intakeUp && since < longestGrace
+	return g.now().Sub(g.changed), g.waiting(g.now())
+}
+
+func (g *outageGrace) waiting(at time.Time) bool {
+	return at.Before(g.until) || !g.intakeUp && at.Sub(g.changed) < longestGrace
+}
+
+// spent reports whether one outage has followed another for so long that a window which is
+// longestGrace overdue waits no more.
+func (g *outageGrace) spent() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.waiting(g.now()) && g.now().Sub(g.began) >= longestGrace
 }

@@ -27,8 +27,8 @@ func TestGraceLastsWhileABacklogComesButNotForEver(t *testing.T) {
 
 		g.stored(time.Hour)
 		require.Zero(t, graceFor(clock, g, func() {}), "a backlog begins no grace")
-		g.resumed(time.Minute)
-		g.resumed(backlogWait)
+		g.restart(time.Minute)
+		g.resumed(0, backlogWait)
 		require.Equal(t, time.Minute, graceFor(clock, g, func() {}), "the longer wait stands")
 		g.setIntake(false)
 		require.Equal(t, longestGrace, graceFor(clock, g, func() {}))
@@ -41,7 +41,7 @@ func TestSteadyTimeBeginsAgainAfterEachKindOfOutage(t *testing.T) {
 	g := newOutageGrace(clock.now)
 	clock.jump(time.Hour)
 	require.Zero(t, g.steadyFor(), "intake starts down")
-	for _, outage := range []func(){func() { g.setIntake(true) }, g.refuse, func() { g.resumed(0) }} {
+	for _, outage := range []func(){func() { g.setIntake(true) }, g.refuse, func() { g.resumed(0, 0) }} {
 		outage()
 		clock.jump(time.Minute)
 		g.setIntake(true) // no news

@@ -19,10 +19,11 @@ const FormatVersion = "2"
 func CheckFormat(ctx context.Context, rdb redis.UniversalClient, namespace string) (version string, err error) {
 	key := keyspace(Prefix(namespace)).format()
 	version, err = rdb.Get(ctx, key).Result()
-	switch {
+	// A Cluster client is told MOVED only while the namespace changes nodes.
+	switch _, cluster := rdb.(*redis.ClusterClient); {
 	case errors.Is(err, redis.Nil):
 		return "", nil
-	case redis.HasErrorPrefix(err, "MOVED"):
+	case redis.HasErrorPrefix(err, "MOVED") && !cluster:
 		return "", fmt.Errorf("%w: it is one node of a Cluster; name a second node in its URL with ?addr=HOST:PORT", ErrUnusable)
 	case err != nil && !isWrongType(err):
 		return "", err

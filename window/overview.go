@@ -18,6 +18,8 @@ type Counts struct {
 	// Streams includes the silent ones.
 	Streams, SilentStreams int64
 	OpenWindows            int64
+	// Overdue is how far the longest-waiting open window is past its deadline, or 0.
+	Overdue time.Duration
 	// Results and Events describe the two lists.
 	Results, Events outbox.Stats
 	// OldestResult is the age of the first result on the list, or 0.
@@ -28,10 +30,14 @@ type Counts struct {
 func (s *Store) Counts(ctx context.Context) (c Counts, err error) {
 	reads := s.db.rdb.Pipeline()
 	heard, silent, open := reads.ZCard(ctx, s.db.keys.heard()), reads.ZCard(ctx, s.db.keys.silent()), reads.ZCard(ctx, s.db.keys.due())
+	first := reads.ZRangeWithScores(ctx, s.db.keys.due(), 0, 0)
 	if _, err := reads.Exec(ctx); err != nil {
 		return c, err
 	}
 	c = Counts{Streams: heard.Val() + silent.Val(), SilentStreams: silent.Val(), OpenWindows: open.Val()}
+	for _, window := range first.Val() {
+		c.Overdue = s.Age(int64(window.Score))
+	}
 	if c.Results, err = s.Results.Stats(ctx); err == nil {
 		c.Events, err = s.Events.Stats(ctx)
 	}
@@ -39,7 +45,7 @@ func (s *Store) Counts(ctx context.Context) (c Counts, err error) {
 	return c, err
 }
 
-// Age is the time since a result or an event was made, by Redis's clock. It is 0 for a time of 0.
+// Age is the time since a moment in epoch ms, by Redis's clock. It is 0 for a time of 0, or one yet to come.
 func (s *Store) Age(made int64) time.Duration {
 	if made <= 0 {
 		return 0

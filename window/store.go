@@ -134,11 +134,13 @@ type Health struct {
 	// Emptied is how often Redis was found to have lost the namespace, most recently at LastEmptied.
 	Emptied     int64
 	LastEmptied time.Time
+	// LocksLost is how often a batch of windows lost a lock, and had to be closed again.
+	LocksLost int64
 }
 
 // Health never blocks.
 func (s *Store) Health() Health {
-	h := Health{Listening: s.listener.listening.Load()}
+	h := Health{Listening: s.listener.listening.Load(), LocksLost: s.closer.locksLost.Load()}
 	server := s.server.latest.Load()
 	if server != nil {
 		h.Server = *server

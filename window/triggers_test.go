@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -197,4 +198,80 @@ func TestDeadlineCountsFromArrivalAndWaitsForWhatArrivedInTime(t *testing.T) {
 	s.pass(68 * time.Second)
 	require.NoError(t, s.closeDue())
 	require.Len(t, s.takeResults(), 1, "intake that is held back does not stop closing")
+}
+
+func TestOutagesThatFollowEachOtherHoldAWindowOnlySoLong(t *testing.T) {
+	t.Parallel()
+	for name, flap := range map[string]func(*site){
+		"broker": func(s *site) { s.SetIntake(false); s.pass(time.Second); s.SetIntake(true) },
+		"Redis":  func(s *site) { s.jump(3 * time.Second); require.NoError(t, s.clockWatch.sync(t.Context())) },
+	} {
+		s := newSite(t)
+		s.pass(time.Minute)
+		s.add(seconds(0, 20)...)
+		s.pass(time.Minute)
+		var overdue time.Duration
+		for range 20 {
+			flap(s)
+			s.pass(3 * time.Second)
+			require.NoError(t, s.closeDue())
+			counts, err := s.Counts(t.Context())
+			require.NoError(t, err)
+			overdue = max(overdue, counts.Overdue)
+		}
+		require.Equal(t, 20, one(t, s.takeResults()).SampleCount, name)
+		require.Greater(t, overdue, longestGrace-5*time.Second, name)
+		require.Less(t, overdue, map[string]time.Duration{"broker": longestGrace, "Redis": 2 * longestGrace}[name])
+	}
+}
+
+// onEachNode puts a hook on the clients of a Cluster's nodes.
+func onEachNode(t *testing.T, group *testenv.RedisGroup, hook func(addr string) redis.Hook) *redis.ClusterClient {
+	options, err := redis.ParseClusterURL(group.URL)
+	require.NoError(t, err)
+	rdb := redis.NewClusterClient(options)
+	t.Cleanup(func() { rdb.Close() })
+	rdb.OnNewNode(func(node *redis.Client) { node.AddHook(hook(node.Options().Addr)) })
+	return rdb
+}
+
+func TestClusterGoesByTheClockOfTheNamespacesNodeAndOutlastsAMove(t *testing.T) {
+	t.Parallel()
+	ctx, clock, cfg := t.Context(), stoppedClock(), DefaultConfig()
+	group := testenv.StartRedisCluster(t, Prefix(cfg.Namespace))
+	holder := group.Master(Prefix(cfg.Namespace))
+	ahead := &testClock{base: clock.now}
+	ahead.redisAhead.Store(int64(3 * time.Second))
+	cfg.Now = clock.now
+	s := New(onEachNode(t, group, func(addr string) redis.Hook {
+		if addr == holder.Addr {
+			return clock
+		}
+		return ahead
+	}), cfg)
+	require.NoError(t, s.Open(ctx))
+	s.SetIntake(true)
+	_, err := s.Add(ctx, seconds(0, 5))
+	require.NoError(t, err)
+	for range 70 {
+		clock.jump(time.Second)
+		require.NoError(t, s.clockWatch.sync(ctx))
+		require.Equal(t, clock.now().UnixMilli(), s.db.clock.now())
+	}
+	require.NoError(t, s.closer.step(ctx))
+	counts, err := s.Counts(ctx)
+	require.NoError(t, err)
+	require.EqualValues(t, 1, counts.Results.Items)
+
+	// This client takes another node for the holder, as one does while a slot moves.
+	other := group.Nodes[slices.IndexFunc(group.Nodes, func(node *testenv.Redis) bool { return node != holder })]
+	misled := redis.NewClusterClient(&redis.ClusterOptions{MaxRedirects: -1, ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) {
+		return []redis.ClusterSlot{{End: 16383, Nodes: []redis.ClusterNode{{Addr: other.Addr}}}}, nil
+	}})
+	defer misled.Close()
+	_, err = CheckFormat(ctx, misled, cfg.Namespace)
+	require.ErrorContains(t, err, "MOVED")
+	require.NotErrorIs(t, err, ErrUnusable)
+	_, err = CheckFormat(ctx, other.Client(t), cfg.Namespace)
+	require.ErrorIs(t, err, ErrUnusable, "a client of one node will never find it")
 }

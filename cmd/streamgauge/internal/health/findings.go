@@ -13,6 +13,9 @@ import (
 // staleBacklog is the age at which a backlog on a working link is worth a look.
 const staleBacklog = 5 * time.Minute
 
+// stalledAfter is later than the outage grace lets any window be.
+const stalledAfter = 45 * time.Second
+
 // emptiedIsNews is how long an emptied Redis is a problem. After that it is a note.
 const emptiedIsNews = time.Hour
 
@@ -25,6 +28,10 @@ func (o observation) problems() []Finding {
 	f := findings{}
 	o.checkMQTT(&f)
 	o.checkRedis(&f)
+	if o.counts != nil && o.counts.Overdue > stalledAfter {
+		f.add(fmt.Sprintf("Windows are not closing in time: the oldest is %v overdue.", o.counts.Overdue.Round(time.Second)),
+			"After an outage, wait half a minute. Otherwise read the log, and look for a busy CPU or a slow disk. Their samples are kept.")
+	}
 	o.checkUplink(&f)
 	if o.counts != nil {
 		o.checkBacklog(&f)

@@ -65,8 +65,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	labelled(s, counter, "streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
 	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
 	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != nil || o.redis.Problem != nil))
-	s <- prometheus.MustNewConstMetric(prometheus.NewDesc("streamgauge_redis_emptied_total", "Times that Redis was found to have lost its data.", nil, nil),
-		counter, float64(o.redis.Emptied))
+	s.counter("streamgauge_redis_emptied_total", "Times that Redis was found to have lost its data.", o.redis.Emptied)
+	s.counter("streamgauge_locks_lost_total", "Batches of windows that lost a lock, and were closed again.", o.redis.LocksLost)
 
 	labelled(s, counter, "streamgauge_deliveries_total", "Uploads of a result, by outcome.", "outcome",
 		map[string]uint64{"delivered": o.uplink.Delivered, "failed": o.uplink.Failed})
@@ -94,6 +94,7 @@ func (s scrape) fromRedis(o observation) {
 	s.gauge("streamgauge_parked_jobs", "Results set aside because they cannot be sent.", float64(n.queue.Parked))
 	s.gauge("streamgauge_queue_paused", "1 while the retry queue is paused by hand.", bit(n.queue.Paused))
 	s.gauge("streamgauge_open_windows", "Windows that have not closed yet.", float64(n.OpenWindows))
+	s.gauge("streamgauge_overdue_window_age_seconds", "How far the oldest open window is past its deadline.", n.Overdue.Seconds())
 	labelled(s, gauge, "streamgauge_streams", "Known streams, by state.", "state",
 		series{"active": float64(n.Streams - n.SilentStreams), "silent": float64(n.SilentStreams)})
 	s.gauge("streamgauge_redis_used_bytes", "Memory in use by Redis.", float64(o.redis.Server.UsedMemory))
@@ -111,6 +112,10 @@ const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 
 func (s scrape) gauge(name, help string, value float64) {
 	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), gauge, value)
+}
+
+func (s scrape) counter(name, help string, value int64) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), counter, float64(value))
 }
 
 // labelled sends a series for each value of a label.

@@ -31,7 +31,8 @@ type Status struct {
 	Links Links `json:"links"`
 	// Delivery is the mode in use, or for auto the one that fits who answers. It is auto until that is known.
 	Delivery reporter.Mode `json:"delivery"`
-	// Unconfirmed, Backlog and Streams are null when Redis did not give them.
+	// Windows, Unconfirmed, Backlog and Streams are null when Redis did not give them.
+	Windows     *Windows      `json:"windows"`
 	Unconfirmed *Unconfirmed  `json:"unconfirmed"`
 	Backlog     *Backlog      `json:"backlog"`
 	Streams     *StreamCounts `json:"streams"`
@@ -68,6 +69,12 @@ type Link struct {
 	OK     bool   `json:"ok"`
 	Target string `json:"target"`
 	Text   string `json:"text"`
+}
+
+// Windows are those that are open. OverdueSeconds is how far the oldest is past its deadline.
+type Windows struct {
+	Open           int64   `json:"open"`
+	OverdueSeconds float64 `json:"overdueSeconds"`
 }
 
 // Backlog is what waits for delivery. Results is List + Delay, and leaves out Parked.
@@ -128,6 +135,7 @@ func (m *Monitor) Status() Status {
 	}
 	if n := o.counts; n != nil {
 		s.Backlog, s.Streams = n.backlog(), &StreamCounts{n.Streams, n.SilentStreams}
+		s.Windows = &Windows{n.OpenWindows, n.Overdue.Seconds()}
 		s.Unconfirmed = &Unconfirmed{n.Results.Unconfirmed, n.Events.Unconfirmed}
 	}
 	switch s.OK = len(s.Problems) == 0; {

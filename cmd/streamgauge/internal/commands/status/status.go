@@ -103,6 +103,9 @@ func describe(s health.Status) [][]string {
 	} else {
 		row("Backlog", "unknown while Redis is down")
 	}
+	if s.Windows != nil {
+		row("Windows", "%d open, the oldest %.0f s overdue", s.Windows.Open, s.Windows.OverdueSeconds)
+	}
 	row("Samples", "%d stored, %d duplicate, %d unmeasured, %d rejected", s.Samples.Stored, s.Samples.Duplicate, s.Samples.Unmeasured, s.Samples.Rejected)
 	if s.Unconfirmed != nil && s.Unconfirmed.Results > 0 {
 		row("Results", "%d delivered; %d are kept as unconfirmed", s.Delivered, s.Unconfirmed.Results)
