@@ -35,7 +35,7 @@ func (a *adder) markReported(ctx context.Context, samples []telemetry.Sample) er
 	var old [][]*entry
 	for i, entries := range suspects {
 		history, _ := dedup.UnpackSummary(summaries[i])
-		entries[0].stream.repeats.Learn(&history, samples[entries[0].position].Arrived)
+		entries[0].stream.repeats.Learn(&history, samples[entries[0].position].Arrived+a.dater.Skew)
 		if slices.ContainsFunc(entries, func(e *entry) bool { return history.MayHold(e.id) }) {
 			names, old = append(names, entries[0].stream.name), append(old, entries)
 		}
@@ -44,7 +44,7 @@ func (a *adder) markReported(ctx context.Context, samples []telemetry.Sample) er
 		var history dedup.History
 		history.Load(list)
 		for _, e := range old[i] {
-			if len(history.Unreported([]telemetry.SampleID{e.id})) == 0 {
+			if history.Holds(a.cfg.lookup(dedup.Counted{ID: e.id, Reading: samples[e.position].Fingerprint()})) {
 				a.outcomes[e.position] = Duplicate
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -31,7 +30,7 @@ func (r *rows) bytes(texts ...[]byte) {
 
 // groupCommit holds the arguments of store.lua, and keeps its buffers from one commit to the next.
 type groupCommit struct {
-	expired, opened, live, runs, fields, keys, heard, clocks, enrolled rows
+	expired, opened, live, runs, fields, keys, heard, clocks, records rows
 	// sent are the entries in fields, and runStarts the first entry of each run.
 	sent, runStarts []*entry
 }
@@ -40,7 +39,7 @@ type groupCommit struct {
 const largestKept = 2 << 20
 
 func (g *groupCommit) all() []*rows {
-	return []*rows{&g.expired, &g.opened, &g.live, &g.runs, &g.fields, &g.keys, &g.heard, &g.clocks, &g.enrolled}
+	return []*rows{&g.expired, &g.opened, &g.live, &g.runs, &g.fields, &g.keys, &g.heard, &g.clocks, &g.records}
 }
 
 func (g *groupCommit) reset() {
@@ -52,14 +51,12 @@ func (g *groupCommit) reset() {
 	g.sent, g.runStarts = g.sent[:0], g.runStarts[:0]
 }
 
-// store runs the script on the admitted samples, and notes their outcomes.
+// store commits the entries, and notes their outcomes. Another reading under a stored timestamp takes a second script.
 func (a *adder) store(ctx context.Context, samples []telemetry.Sample, update *presence.Update, now int64) error {
 	g := &a.commit
-	defer g.reset()
 	if len(a.entries) > 0 {
 		g.expired.text(a.expiries.take(a.entries[len(a.entries)-1].deadline-a.cfg.ttl(), a.cfg.ttl())...)
 	}
-	a.packSamples(samples)
 	at := strconv.FormatInt(now, 10)
 	for _, stream := range update.Heard {
 		g.heard.text(at, stream)
@@ -67,21 +64,48 @@ func (a *adder) store(ctx context.Context, samples []telemetry.Sample, update *p
 	for stream, offset := range update.Clocks {
 		g.clocks.text(stream, offset)
 	}
-	g.enrolled.text(update.Enrolled...)
+	a.dater.packChanges(&g.records)
+	variants, err := a.run(ctx, samples, a.entries, at)
+	if err != nil || len(variants) == 0 || a.cfg.Timestamps == telemetry.DeviceTimestamps {
+		return err
+	}
+	for i := range variants {
+		e := &variants[i]
+		e.id, e.live, e.first, a.outcomes[e.position] = e.id.Variant(samples[e.position].Fingerprint()), "", false, Stored
+	}
+	_, err = a.run(ctx, samples, variants, at)
+	return err
+}
 
-	args := []any{at, appendID(nil, searchMark)}
+// run returns the entries whose field is taken by another reading.
+func (a *adder) run(ctx context.Context, samples []telemetry.Sample, entries []entry, now string) (variants []entry, err error) {
+	g := &a.commit
+	defer g.reset()
+	a.packSamples(samples, entries)
+	args := []any{now, appendID(nil, searchMark)}
 	for _, r := range g.all() {
 		args = append(args, []byte(*r))
 	}
-	reply, err := storeScript.Run(ctx, a.rdb, []string{a.keys.due(), a.keys.heard(), a.keys.silent(), a.keys.clocks()}, args...).Int64Slice()
+	keys := []string{a.keys.due(), a.keys.heard(), a.keys.clocks(), a.keys.dating(), a.keys.redated()}
+	reply, err := storeScript.Run(ctx, a.rdb, keys, append(args, changesKept.Milliseconds())...).Int64Slice()
 	if err != nil {
-		return a.classifyError(ctx, err)
+		return nil, a.classifyError(ctx, err)
 	}
-	a.readReply(reply, update.At)
-	return nil
+	for i, e := range g.runStarts {
+		if reply[i]/idSize+int64(e.besides) >= int64(a.cfg.MaxWindowSamples) {
+			a.full[e.member] = a.cfg.Now().Add(a.cfg.Window + a.cfg.Grace)
+		}
+	}
+	for _, position := range reply[len(g.runStarts):] {
+		e := g.sent[max(position, -position)-1]
+		if a.outcomes[e.position] = Duplicate; position < 0 && e.id > 0 {
+			variants = append(variants, *e)
+		}
+	}
+	return variants, nil
 }
 
-func (a *adder) packSamples(samples []telemetry.Sample) {
+func (a *adder) packSamples(samples []telemetry.Sample, entries []entry) {
 	g := &a.commit
 	// Samples that follow each other in one window share an APPEND.
 	var run *entry
@@ -92,14 +116,14 @@ func (a *adder) packSamples(samples []telemetry.Sample) {
 			g.runStarts, ids = append(g.runStarts, run), ids[:0]
 		}
 	}
-	for i := range a.entries {
-		e := &a.entries[i]
+	for i := range entries {
+		e := &entries[i]
 		if a.outcomes[e.position] != Stored {
 			continue
 		}
 		var field, lostRate []byte
 		key, field = a.keys.appendSample(key[:0], e.stream.name, e.id)
-		record, lostRate = appendRecord(record[:0], &samples[e.position], a.cfg.Window.Milliseconds())
+		record, lostRate = appendRecord(record[:0], &samples[e.position], e.restamped, a.cfg.Window.Milliseconds())
 		deadline = strconv.AppendInt(deadline[:0], e.deadline, 10)
 		g.fields.text(e.stream.hash)
 		g.fields.bytes(field, record)
@@ -127,24 +151,18 @@ func (a *adder) packSamples(samples []telemetry.Sample) {
 	endRun()
 }
 
-func (a *adder) readReply(reply []int64, now time.Time) {
-	for i, e := range a.commit.runStarts {
-		if reply[i]/idSize+int64(e.besides) >= int64(a.cfg.MaxWindowSamples) {
-			a.full[e.member] = now.Add(a.cfg.Window + a.cfg.Grace)
-		}
-	}
-	for _, repeat := range reply[len(a.commit.runStarts):] {
-		a.outcomes[a.commit.sent[repeat].position] = Duplicate
-	}
-}
-
 // classifyError turns a failed commit into its cause, and clears away a damaged key that would fail it again.
 func (a *adder) classifyError(ctx context.Context, err error) error {
 	if redis.IsOOMError(err) {
 		return ErrFull
 	}
+	if redis.HasErrorPrefix(err, "REDATED") {
+		return errRedated
+	}
 	if isWrongType(err) {
-		suspects := []typedKey{{a.keys.due(), "zset"}, {a.keys.heard(), "zset"}, {a.keys.silent(), "zset"}, {a.keys.clocks(), "hash"}}
+		suspects := []typedKey{
+			{a.keys.due(), "zset"}, {a.keys.heard(), "zset"}, {a.keys.silent(), "zset"}, {a.keys.clocks(), "hash"}, {a.keys.dating(), "hash"}, {a.keys.redated(), "zset"},
+		}
 		for _, e := range a.entries {
 			suspects = append(suspects, typedKey{e.stream.hash, "hash"}, typedKey{a.keys.index(e.member), "string"})
 		}

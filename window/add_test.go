@@ -25,16 +25,17 @@ func TestSampleBecomesAKeyWithATTLAndAHashField(t *testing.T) {
 	require.Equal(t, []string{stream + ":1772403000000:60000"}, s.rdb.ZRange(ctx, "{streamgauge}:due", 0, -1).Val())
 }
 
-func TestFirstCopyWinsBeforeAndAfterClosing(t *testing.T) {
+func TestFirstCopyWinsWhereTimestampsAreBelieved(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	believed := func(c *Config) { c.Timestamps = telemetry.DeviceTimestamps }
+	s := newSite(t, believed)
 	require.Equal(t, []Outcome{Stored, Duplicate}, s.add(sample(camera, t0, 9), sample(camera, t0, 50)))
 	require.Equal(t, []Outcome{Duplicate, Stored}, s.add(sample(camera, t0, 60), sample(camera, t0+1000, 1)))
 	result := one(t, s.closeAll())
 	require.Equal(t, 2, result.SampleCount)
 	require.Equal(t, 5.0, result.LostRate)
 
-	restarted := s.another()
+	restarted := s.another(believed)
 	require.Equal(t, []Outcome{Duplicate}, restarted.add(sample(camera, t0+1000, 70)))
 	require.Equal(t, []Outcome{Duplicate}, restarted.add(sample(camera, t0, 70)))
 	require.Empty(t, restarted.closeAll())

@@ -1,20 +1,20 @@
 package window
 
 import (
-	"maps"
-	"strings"
 	"time"
 
+	"github.com/streamgauge/streamgauge/window/internal/dating"
 	"github.com/streamgauge/streamgauge/window/internal/dedup"
 	"github.com/streamgauge/streamgauge/window/internal/presence"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-// tracked is what this gateway has seen of a stream. It saves work and sorts repeats for the
-// counters, but may be stale, so no result depends on it.
+// tracked is what this gateway has seen of a stream. It may be stale, so no result depends on
+// it, but for a dating record that Redis has confirmed.
 type tracked struct {
-	name telemetry.StreamKey
-	hash string
+	stream telemetry.Stream
+	name   telemetry.StreamKey
+	hash   string
 
 	// The window of the latest sample, its live entry in the due set, and when its first key expires.
 	window  telemetry.Bounds
@@ -26,29 +26,18 @@ type tracked struct {
 
 	repeats  dedup.Filter
 	presence presence.Stream
-	// active is when a sample last came.
-	active time.Time
-}
+	// active is when it was admitted, or a measured sample last came.
+	active    time.Time
+	admission admission
 
-// track returns nil for a new stream beyond the limit.
-func (a *adder) track(stream telemetry.Stream, now time.Time) *tracked {
-	t := a.streams[stream]
-	if t == nil {
-		if now.Sub(a.pruned) > time.Minute {
-			maps.DeleteFunc(a.streams, func(_ telemetry.Stream, t *tracked) bool { return now.Sub(t.active) > time.Hour })
-			a.pruned = now
-		}
-		if len(a.streams) >= a.cfg.MaxStreams {
-			return nil
-		}
-		// The ids may be slices of a large message, which the map must not keep alive.
-		stream = telemetry.Stream{DeviceNum: strings.Clone(stream.DeviceNum), ChannelNum: strings.Clone(stream.ChannelNum)}
-		t = &tracked{name: stream.Key()}
-		t.hash = a.keys.hash(t.name)
-		a.streams[stream] = t
-	}
-	t.active = now
-	return t
+	// storedClock is the clock's record as Redis had it, and is stale if that may have changed.
+	// saved is set while the dater has a copy of the clock.
+	clock        dating.Clock
+	storedClock  string
+	stale, saved bool
+	// It votes once it has sent a timestamp. lead is how far the latest was ahead of its arrival.
+	votes bool
+	lead  int64
 }
 
 // enter reports whether a sample whose key expires at deadline seems to open its window.

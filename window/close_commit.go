@@ -108,20 +108,18 @@ func (c *closeBatch) announce() {
 // result counts the window's samples that no result has counted yet, and remembers them.
 // It is nil if there are none.
 func (c *closeBatch) result(s *closingStream, w *closingWindow) *telemetry.Result {
-	unreported := s.history.Unreported(w.ids())
-	c.readings = slices.Grow(c.readings[:0], len(unreported))
-	readings, counted := c.readings, make([]dedup.Counted, 0, len(unreported))
+	c.readings = slices.Grow(c.readings[:0], len(w.samples))
+	readings, counted := c.readings, make([]dedup.Counted, 0, len(w.samples))
 	for i := range w.samples {
 		sample := &w.samples[i]
-		if len(unreported) == 0 || sample.ID != unreported[0] {
-			continue
+		identity := dedup.Counted{ID: sample.ID, Reading: sample.Fingerprint()}
+		switch {
+		case sample.damage != nil:
+			s.notes = append(s.notes, outbox.DamageNote(sample.damage, c.keys.hash(s.name), sample.field, sample.text))
+		case len(counted) > 0 && counted[len(counted)-1] == identity, s.history.Holds(c.cfg.lookup(identity)):
+		default:
+			readings, counted = append(readings, sample.Reading), append(counted, identity)
 		}
-		unreported = unreported[1:]
-		if sample.damage != nil {
-			s.notes = append(s.notes, outbox.DamageNote(sample.damage, c.keys.hash(s.name), sample.field, sample.Stored))
-			continue
-		}
-		readings, counted = append(readings, sample.Reading), append(counted, dedup.Counted{ID: sample.ID, Reading: sample.Fingerprint()})
 	}
 	if len(readings) == 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-// stored is a sample as closing reads it. Stored is empty if the field is gone.
+// stored is a sample as closing reads it. Its text is empty if the field is gone.
 type stored struct {
 	record
 	field  string
@@ -57,7 +57,7 @@ func (c *closeBatch) readIndexed(ctx context.Context) error {
 			// Mostly a missing one is the repeat of a sample just counted, but the index may also be damaged.
 			w.search = w.search || text == ""
 		}
-		w.samples = slices.DeleteFunc(w.samples, func(s stored) bool { return s.Stored == "" })
+		w.samples = slices.DeleteFunc(w.samples, func(s stored) bool { return s.text == "" })
 	}
 	return nil
 }
@@ -118,18 +118,25 @@ func (s *closingStream) sortOut(page []string) {
 	}
 }
 
-// tidy makes the samples sorted and distinct.
+// tidy sorts the samples by id and reading, and makes their fields distinct.
 func (w *closingWindow) tidy() {
-	slices.SortFunc(w.samples, func(a, b stored) int { return cmp.Compare(a.ID, b.ID) })
-	w.samples = slices.CompactFunc(w.samples, func(a, b stored) bool { return a.ID == b.ID })
+	slices.SortFunc(w.samples, func(a, b stored) int {
+		if a.ID != b.ID {
+			return cmp.Compare(a.ID, b.ID)
+		}
+		return cmp.Or(cmp.Compare(a.Fingerprint(), b.Fingerprint()), cmp.Compare(a.field, b.field))
+	})
+	w.samples = slices.CompactFunc(w.samples, func(a, b stored) bool { return a.ID == b.ID && a.field == b.field })
 }
 
-func (w *closingWindow) ids() []telemetry.SampleID {
-	ids := make([]telemetry.SampleID, len(w.samples))
-	for i, s := range w.samples {
-		ids[i] = s.ID
+// earliest returns the first id that is a time, or 0.
+func (w *closingWindow) earliest() telemetry.SampleID {
+	for i := range w.samples {
+		if id := w.samples[i].ID; id > 0 {
+			return id
+		}
 	}
-	return ids
+	return 0
 }
 
 func (w *closingWindow) fields() []string {
@@ -145,7 +152,7 @@ func (c *closeBatch) loadHistories(ctx context.Context) error {
 	var names []telemetry.StreamKey
 	for _, s := range c.streams {
 		// A damaged summary no longer says what the list holds.
-		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.history.NeedsList(w.Bounds, w.ids()) }) {
+		if len(s.notes) > 0 || slices.ContainsFunc(s.windows, func(w *closingWindow) bool { return s.history.NeedsList(w.Bounds, w.earliest()) }) {
 			streams, names = append(streams, s), append(names, s.name)
 		}
 	}

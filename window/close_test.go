@@ -88,7 +88,7 @@ func TestSamplesThatArriveWhileTheirWindowClosesMakeALateResult(t *testing.T) {
 		s := newSite(t)
 		s.add(arriving(sample(camera, t0, 1), sample(camera, t0+1000, 3))...)
 		closing := s.begin("token")
-		s.add(arriving(sample(camera, t0+1000, 99), sample(camera, t0+2000, 7))...)
+		s.add(arriving(sample(camera, t0+1000, 3), sample(camera, t0+2000, 7))...)
 		require.NoError(t, closing.commit(t.Context()))
 		first := one(t, s.takeResults())
 

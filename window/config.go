@@ -5,6 +5,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/streamgauge/streamgauge/window/internal/dedup"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
@@ -22,10 +23,16 @@ type Config struct {
 	// SilentAfter is how long a stream may send no measured sample before it is reported silent.
 	SilentAfter time.Duration
 
+	Timestamps telemetry.Timestamps
+	// SharedSamples is set if other gateways get some of a stream's samples in this one's place.
+	SharedSamples bool
+	// Synchronised reports whether something keeps Now right. Nil means that it does.
+	Synchronised func() bool
+
 	// RepeatMemory is how many reported samples of each stream are at least remembered.
 	RepeatMemory int
-	// MaxStreams limits the streams that this gateway has heard in the past hour.
-	MaxStreams int
+	// MaxStreams limits the namespace's streams, silent ones included, and MaxDeviceStreams those of one deviceNum.
+	MaxStreams, MaxDeviceStreams int
 	// MaxWindowSamples limits one stream's open window, repeats included. It is checked after each commit.
 	MaxWindowSamples int
 
@@ -62,7 +69,9 @@ func DefaultConfig() Config {
 		SilentAfter:      30 * time.Second,
 		RepeatMemory:     3600,
 		MaxStreams:       100_000,
+		MaxDeviceStreams: 10_000,
 		MaxWindowSamples: 100_000,
+		Timestamps:       telemetry.AutoTimestamps,
 		Now:              time.Now,
 		Log:              zerolog.Nop(),
 	}
@@ -75,3 +84,11 @@ func (c *Config) ttl() int64 { return (c.Window + c.Grace).Milliseconds() }
 
 // heardStep is how often Redis is told that a stream still sends.
 func (c *Config) heardStep() time.Duration { return c.SilentAfter / 6 }
+
+// lookup returns what to look for in a history, to know whether a sample is a repeat.
+func (c *Config) lookup(sample dedup.Counted) dedup.Counted {
+	if c.Timestamps == telemetry.DeviceTimestamps {
+		sample.Reading = 0
+	}
+	return sample
+}

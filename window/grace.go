@@ -88,6 +88,9 @@ func (g *outageGrace) refuse() {
 	g.refused = g.now()
 }
 
+// troubled is when samples last could not reach Redis, or could again.
+func (g *outageGrace) troubled() time.Time { return g.now().Add(-g.steadyFor()) }
+
 // steadyFor is how long every sample that was sent has been able to reach Redis.
 func (g *outageGrace) steadyFor() time.Duration {
 	g.mu.Lock()

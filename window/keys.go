@@ -33,6 +33,8 @@ func (k keyspace) events() string  { return string(k) + "events" }
 func (k keyspace) heard() string   { return string(k) + "heard" }
 func (k keyspace) silent() string  { return string(k) + "silent" }
 func (k keyspace) clocks() string  { return string(k) + "clocks" }
+func (k keyspace) dating() string  { return string(k) + "dating" }
+func (k keyspace) redated() string { return string(k) + "redated" }
 
 func (k keyspace) hash(s telemetry.StreamKey) string    { return string(k) + "h:" + string(s) }
 func (k keyspace) lock(s telemetry.StreamKey) string    { return string(k) + "lock:" + string(s) }

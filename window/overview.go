@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/streamgauge/streamgauge/window/internal/dating"
 	"github.com/streamgauge/streamgauge/window/internal/dedup"
 	"github.com/streamgauge/streamgauge/window/outbox"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -75,6 +76,8 @@ type StreamState struct {
 	// ClockOffset is the device's timestamp minus the time of arrival, in ms, to within a second.
 	// It is null for a device that sends no timestamp.
 	ClockOffset *int64 `json:"clockOffsetMs"`
+	// ClockFault is empty unless its samples are corrected or dated on arrival, for what is wrong with its clock.
+	ClockFault telemetry.ClockFault `json:"clockFault"`
 	// Recent is the mean lostRate of its latest windows, oldest first, and LastWindowEnd is where they end.
 	Recent        []float32 `json:"recent"`
 	LastWindowEnd int64     `json:"lastWindowEnd"`
@@ -117,6 +120,10 @@ func (s *Store) appendStates(ctx context.Context, states []StreamState, page []r
 	if err != nil {
 		return nil, err
 	}
+	records, err := s.db.rdb.HMGet(ctx, s.db.keys.dating(), names...).Result()
+	if err != nil {
+		return nil, err
+	}
 	for i, name := range names {
 		stream, err := telemetry.StreamKey(name).Stream()
 		if err != nil {
@@ -124,9 +131,15 @@ func (s *Store) appendStates(ctx context.Context, states []StreamState, page []r
 		}
 		state := StreamState{Stream: stream, Silent: silent, LastSeen: int64(page[i].Score)}
 		state.Recent, state.LastWindowEnd = dedup.Trend(summaries[i])
+		if text, _ := records[i].(string); s.cfg.Timestamps == telemetry.AutoTimestamps {
+			record := dating.Unpack(text)
+			state.ClockFault = record.Fault()
+		}
 		text, _ := clocks[i].(string)
 		if offset, err := strconv.ParseInt(text, 10, 64); err == nil {
-			state.ClockOffset = &offset
+			if state.ClockOffset = &offset; !(&telemetry.Sample{Timestamp: state.LastSeen + offset}).HasTimestamp() {
+				state.ClockFault = telemetry.ClockUnset
+			}
 		}
 		states = append(states, state)
 	}

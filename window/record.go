@@ -21,7 +21,9 @@ const (
 
 // appendField adds a sample's name in its stream's hash, which is also the end of its key.
 func appendField(b []byte, id telemetry.SampleID) []byte {
-	if id > 0 {
+	if base, fingerprint := id.Split(); fingerprint != 0 {
+		return strconv.AppendUint(append(appendField(b, base), '~'), uint64(fingerprint), 10)
+	} else if id > 0 {
 		return strconv.AppendInt(b, int64(id), 10)
 	}
 	arrived, counter := id.Serial()
@@ -30,9 +32,13 @@ func appendField(b []byte, id telemetry.SampleID) []byte {
 
 func parseField(field string) (telemetry.SampleID, bool) {
 	first, second, isSerial := strings.Cut(field, ".")
+	first, variant, isVariant := strings.Cut(first, "~")
 	ms, _ := strconv.ParseInt(first, 10, 64)
 	id := telemetry.SampleID(ms)
-	if isSerial {
+	if isVariant {
+		fingerprint, _ := strconv.ParseUint(variant, 10, 16)
+		id = id.Variant(uint16(fingerprint))
+	} else if isSerial {
 		counter, _ := strconv.ParseUint(second, 10, 32)
 		id = telemetry.SerialID(ms, uint32(counter))
 	}
@@ -52,23 +58,24 @@ func parseIndex(index string) []telemetry.SampleID {
 	return ids
 }
 
-// record is a sample as its hash field holds it: "lostRate|length|unitId|arrival|name=value|…".
-// Empty parts at the end are left out, and arrival is empty unless the sample was dated on arrival.
+// record is a sample as its hash field holds it: "lostRate|length|unitId|date|name=value|…".
+// Empty parts at the end are left out, and date is empty if it is the device's.
 type record struct {
 	telemetry.Reading
+	text string
 	// length is its window's, which tells it from an overlapping one after Config.Window has changed.
 	length int64
 }
 
 // appendRecord writes the field's value to an empty b, and returns also the lostRate with which it starts.
-func appendRecord(b []byte, s *telemetry.Sample, length int64) (text, lostRate []byte) {
+func appendRecord(b []byte, s *telemetry.Sample, restamped bool, length int64) (text, lostRate []byte) {
 	// Abs turns -0 into 0.
 	b = strconv.AppendFloat(b, math.Abs(s.LostRate), 'g', -1, 64)
 	rateLength := len(b)
 	b = strconv.AppendInt(append(b, '|'), length, 10)
 	b = append(append(append(b, '|'), telemetry.Escape(s.UnitID)...), '|')
-	if arrived, restamped := s.DatedAt(); restamped {
-		b = strconv.AppendInt(b, arrived, 10)
+	if restamped {
+		b = strconv.AppendInt(b, s.Date, 10)
 	}
 	for _, extra := range s.Extras {
 		b = append(append(append(b, '|'), telemetry.Escape(extra.Name)...), '=')
@@ -79,7 +86,8 @@ func appendRecord(b []byte, s *telemetry.Sample, length int64) (text, lostRate [
 }
 
 func parseRecord(id telemetry.SampleID, text string) (record, error) {
-	r := record{Reading: telemetry.Reading{ID: id, Stored: text, DatedAt: int64(id)}}
+	id, _ = id.Split()
+	r := record{Reading: telemetry.Reading{ID: id, DatedAt: int64(id)}, text: text}
 	if id < 0 {
 		r.DatedAt, _ = id.Serial() // So that a damaged one has a window too.
 	}
@@ -98,7 +106,7 @@ func parseRecord(id telemetry.SampleID, text string) (record, error) {
 	}
 	if r.Restamped = arrival != ""; r.Restamped {
 		if r.DatedAt, err = strconv.ParseInt(arrival, 10, 64); err != nil {
-			return r, errors.New("its time of arrival is not a number")
+			return r, errors.New("its date is not a number")
 		}
 	}
 	if !hasExtras {

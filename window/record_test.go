@@ -30,11 +30,11 @@ func TestRecordKeepsEveryDigitAndEveryCharacter(t *testing.T) {
 	for range 500 {
 		s := sample(camera, t0, random.Float64()*100)
 		s.UnitID, s.Extras = "a|b %", []telemetry.Extra{{Name: "bit|rate=", Value: random.NormFloat64() * 1e6}, {Name: "x", Value: -math.MaxFloat64}}
-		value, _ := appendRecord(nil, &s, 60_000)
+		value, _ := appendRecord(nil, &s, false, 60_000)
 		text := string(value)
 		r, err := parseRecord(t0, text)
 		require.NoError(t, err)
-		require.Equal(t, record{telemetry.Reading{ID: t0, Stored: text, LostRate: s.LostRate, UnitID: s.UnitID, DatedAt: t0, Extras: s.Extras}, 60_000}, r)
+		require.Equal(t, record{telemetry.Reading{ID: t0, LostRate: s.LostRate, UnitID: s.UnitID, DatedAt: t0, Extras: s.Extras}, text, 60_000}, r)
 	}
 }
 

@@ -12,10 +12,12 @@ import (
 )
 
 // Each script is one state change, and is safe to run twice, as go-redis may do after a timeout.
-// All but store.lua run when Redis is full, because they are the way that memory is freed.
+// All but admit.lua and store.lua run when Redis is full, because they are the way that memory is freed.
 var (
 	//go:embed lua/*.lua
 	luaFiles embed.FS
+	//go:embed lua/streams.lua
+	streamsLua string
 
 	namespaceScript  = script.Load(luaFiles, "namespace", "")
 	accessScript     = script.Load(luaFiles, "access", "")
@@ -27,8 +29,10 @@ var (
 	releaseScript    = script.Load(luaFiles, "release", "")
 	parkScript       = script.Load(luaFiles, "park", "")
 	quarantineScript = script.Load(luaFiles, "quarantine", "")
-	silenceScript    = script.Load(luaFiles, "silence", "")
-	resumeScript     = script.Load(luaFiles, "resume", "")
+	silenceScript    = script.Load(luaFiles, "silence", streamsLua)
+	resumeScript     = script.Load(luaFiles, "resume", streamsLua)
+	admitScript      = script.Load(luaFiles, "admit", streamsLua)
+	forgetScript     = script.Load(luaFiles, "forget", streamsLua)
 )
 
 const (

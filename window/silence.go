@@ -32,7 +32,7 @@ func (s *silenceWatch) step(ctx context.Context) error {
 		err = s.forgetSilent(ctx)
 	}
 	return s.quarantineWrongType(ctx, err, typedKey{s.keys.heard(), "zset"}, typedKey{s.keys.silent(), "zset"},
-		typedKey{s.keys.clocks(), "hash"}, typedKey{s.keys.events(), "list"})
+		typedKey{s.keys.clocks(), "hash"}, typedKey{s.keys.dating(), "hash"}, typedKey{s.keys.events(), "list"})
 }
 
 func (s *silenceWatch) reportSilent(ctx context.Context) error {
@@ -97,17 +97,13 @@ func (s *silenceWatch) addEvent(ctx context.Context, args *arguments, set string
 	return nil
 }
 
-// forgetSilent drops streams that have been silent for long. Their history expires by itself.
+// forgetSilent drops streams that have been silent for long.
 func (s *silenceWatch) forgetSilent(ctx context.Context) error {
 	gone, err := s.oldestUpTo(ctx, s.keys.silent(), s.clock.now()-forgetAfter.Milliseconds())
 	if err != nil || len(gone) == 0 {
 		return err
 	}
-	names := memberTexts(gone)
-	if err := s.rdb.HDel(ctx, s.keys.clocks(), names...).Err(); err != nil {
-		return err
-	}
-	return s.rdb.ZRem(ctx, s.keys.silent(), names).Err()
+	return arguments(memberTexts(gone)).run(ctx, s.rdb, forgetScript, s.keys.silent()).Err()
 }
 
 func (s *silenceWatch) oldestUpTo(ctx context.Context, set string, score int64) ([]redis.Z, error) {

@@ -87,12 +87,13 @@ func TestStreamIsForgottenAfterAWeekOfSilence(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.add(sample(camera, t0, 1))
+	s.closeAll()
 	s.pass(6 * day)
 	s.events()
 	require.Len(t, mustStreams(s), 1)
 	s.pass(day + time.Minute)
 	s.events()
-	require.Zero(t, s.rdb.Exists(t.Context(), s.keys.heard(), s.keys.silent(), s.keys.clocks()).Val())
+	require.Zero(t, s.rdb.Exists(t.Context(), s.keys.heard(), s.keys.silent(), s.keys.clocks(), s.keys.dating(), string(s.keys)+"device:cam").Val())
 }
 
 func TestDamagedStreamNameDoesNotStopTheWatch(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/streamgauge/streamgauge/delay/wake"
+	"github.com/streamgauge/streamgauge/window/internal/dating"
 	"github.com/streamgauge/streamgauge/window/outbox"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
@@ -50,11 +51,13 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 	grace, server := newOutageGrace(cfg.Now), &serverCheck{database: db, cfg: &cfg, results: results, events: events, id: cfg.LastID}
 	expiries, expired := new(expiryQueue), &expiredStreams{streams: map[telemetry.StreamKey]int64{}, wake: wake.New()}
 	pacer := &closePacer{now: cfg.Now, window: cfg.Window, sampleInterval: cfg.SampleInterval}
+	dater := &dater{database: db, cfg: &cfg, Gateway: dating.Gateway{Interval: cfg.SampleInterval.Milliseconds(), Shared: cfg.SharedSamples}}
 	return &Store{
 		Results: results, Events: events, db: db, cfg: &cfg, grace: grace, server: server,
 		loops: &supervisor{log: cfg.Log, problems: map[string]error{}},
 		adder: &adder{
 			database: db, cfg: &cfg, grace: grace, server: server, expiries: expiries, pacer: pacer,
+			dater: dater, poll: &poll{cfg: &cfg, site: &dater.SiteClock},
 			streams: map[telemetry.Stream]*tracked{}, counter: rand.Uint32(), full: map[string]time.Time{},
 		},
 		clockWatch: &clockWatch{database: db, cfg: &cfg, grace: grace},
@@ -136,11 +139,14 @@ type Health struct {
 	LastEmptied time.Time
 	// LocksLost is how often a batch of windows lost a lock, and had to be closed again.
 	LocksLost int64
+	// ClockBehind is how far the gateway's clock is behind the time by which samples are dated: that which most devices agree on.
+	ClockBehind time.Duration
 }
 
 // Health never blocks.
 func (s *Store) Health() Health {
 	h := Health{Listening: s.listener.listening.Load(), LocksLost: s.closer.locksLost.Load()}
+	h.ClockBehind = time.Duration(s.adder.poll.skew.Load()) * time.Millisecond
 	server := s.server.latest.Load()
 	if server != nil {
 		h.Server = *server

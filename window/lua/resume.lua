@@ -8,6 +8,7 @@ local ended = 0
 for i = 1, #ARGV, 3 do
   if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[i])) == tonumber(ARGV[i + 1]) then
     redis.call('RPUSH', KEYS[2], ARGV[i + 2])
+    redis.call('ZADD', channels(ARGV[i]), 'inf', ARGV[i])
     ended = ended + redis.call('ZREM', KEYS[1], ARGV[i])
   end
 end

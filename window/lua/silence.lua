@@ -7,10 +7,11 @@
 -- Returns how many it moved.
 local moved = 0
 for i = 1, #ARGV, 3 do
-  local stream, heard = ARGV[i], ARGV[i + 1]
-  if tonumber(redis.call('ZSCORE', KEYS[1], stream)) == tonumber(heard) and not redis.call('ZSCORE', KEYS[2], stream) then
+  local stream, lastHeard = ARGV[i], ARGV[i + 1]
+  if tonumber(redis.call('ZSCORE', KEYS[1], stream)) == tonumber(lastHeard) and not redis.call('ZSCORE', KEYS[2], stream) then
     redis.call('RPUSH', KEYS[3], ARGV[i + 2])
-    redis.call('ZADD', KEYS[2], heard, stream)
+    redis.call('ZADD', KEYS[2], lastHeard, stream)
+    redis.call('ZADD', channels(stream), lastHeard, stream)
     moved = moved + redis.call('ZREM', KEYS[1], stream)
   end
 end

@@ -2,7 +2,7 @@
 -- Stores a group commit: for each sample a key that expires, a field in its stream's hash, and a deadline for its window.
 -- The keys are kept out of Redis's log, since closing needs only the hash. So a restart of Redis drops them.
 --
--- KEYS  due, heard, silent, clocks
+-- KEYS  due, heard, clocks, dating, redated
 -- ARGV  now, the index's search mark, then rows of texts, each text after its length in four bytes:
 --         3  first keys that are due, to be expired with this sync: key
 --         4  windows that the gateway takes to be new: deadline, member
@@ -12,8 +12,10 @@
 --         8  the same samples: key, lostRate, deadline
 --         9  streams that were heard: now, stream
 --         10 clock offsets: stream, offset
---         11 streams that have sent only unmeasured samples: stream
--- Returns how long each run's index now is, and then the position, from 0, of each sample that its hash had already.
+--         11 dating records that change: stream, the record as it was, as it is to be; each '' for none
+--       and then how long such a change stays listed
+-- Returns how long each run's index now is, and then the position, from 1, of each sample whose field its hash had already.
+-- That is negative if the field has another reading. It fails with REDATED, and changes nothing, if a record is not as it was.
 local call, read, due = redis.call, struct.unpack, KEYS[1]
 
 -- inChunks runs a command on all the texts of some rows, as unpack fails on about 8,000 values.
@@ -27,6 +29,22 @@ local function inChunks(rows, ...)
     end
     call(unpack(command))
   end
+end
+
+local records, from = {}, 1
+while from <= #ARGV[11] do
+  local stream, was, record, following = read('>I4c0I4c0I4c0', ARGV[11], from)
+  local stored = call('HGET', KEYS[4], stream) or ''
+  if stored ~= was and stored ~= record then return redis.error_reply('REDATED by another gateway') end
+  records[stream], from = record, following
+end
+for stream, record in pairs(records) do
+  call('ZADD', KEYS[5], ARGV[1], stream)
+  if record == '' then call('HDEL', KEYS[4], stream) else call('HSET', KEYS[4], stream, record) end
+end
+if from > 1 then
+  call('ZREMRANGEBYSCORE', KEYS[5], '-inf', ARGV[1] - ARGV[12])
+  call('PEXPIRE', KEYS[5], ARGV[12])
 end
 
 inChunks(ARGV[3], 'EXISTS')
@@ -43,12 +61,18 @@ while at <= #rows do
   reply[#reply + 1], at = length, following
 end
 
-local position, transaction = 0, false
+-- reading returns a record's lostRate and extras.
+local function reading(record)
+  return record:match('^[^|]*') .. (record:match('^[^|]*|[^|]*|[^|]*|[^|]*(|.*)') or '')
+end
+
+local position, transaction = 1, false
 rows, at = ARGV[7], 1
 while at <= #rows do
   local hash, field, record, following = read('>I4c0I4c0I4c0', rows, at)
   if call('HSETNX', hash, field, record) == 0 then
-    reply[#reply + 1] = position
+    local stored = call('HGET', hash, field)
+    reply[#reply + 1] = (stored == record or reading(stored) == reading(record)) and position or -position
   elseif not transaction then
     -- A second write makes this a transaction in the log, by whose ends a torn tail is told from damage.
     transaction = call('HSET', hash, field, record)
@@ -67,11 +91,5 @@ end
 redis.set_repl(redis.REPL_ALL)
 
 inChunks(ARGV[9], 'ZADD', KEYS[2])
-inChunks(ARGV[10], 'HSET', KEYS[4])
-rows, at = ARGV[11], 1
-while at <= #rows do
-  local stream, following = read('>I4c0', rows, at)
-  if not call('ZSCORE', KEYS[3], stream) then call('ZADD', KEYS[2], 'NX', ARGV[1], stream) end
-  at = following
-end
+inChunks(ARGV[10], 'HSET', KEYS[3])
 return reply

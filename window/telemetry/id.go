@@ -1,11 +1,13 @@
 package telemetry
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -35,7 +37,7 @@ func (k StreamKey) Window(b Bounds) string {
 // Escape percent-escapes text, so that it holds no separator. url.PathUnescape undoes it.
 func Escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
-// SampleID tells the samples of a stream apart. It is the device's timestamp or, where there is no
+// SampleID tells the samples of a stream apart. It is the device's timestamp, plus the offset of a clock that is corrected, or, where there is no
 // usable one, a negative serial made from the time of arrival and a counter.
 type SampleID int64
 
@@ -51,11 +53,41 @@ func (id SampleID) Serial() (arrived, counter int64) {
 	return int64(-id >> counterBits), int64(-id & (1<<counterBits - 1))
 }
 
+// variantShift is above the bits of any timestamp.
+const variantShift = 47
+
+// Variant makes the id under which a further reading of a timestamp is stored.
+func (id SampleID) Variant(fingerprint uint16) SampleID {
+	return id | SampleID(fingerprint)<<variantShift
+}
+
+// Split undoes Variant. The fingerprint is 0 for any other id.
+func (id SampleID) Split() (base SampleID, fingerprint uint16) {
+	if id < 0 {
+		return id, 0
+	}
+	return id & (1<<variantShift - 1), uint16(id >> variantShift)
+}
+
+// resultID digests the readings' values. Centres know a repeat by the id, so this spelling of them never changes.
 func resultID(site string, stream Stream, b Bounds, readings []Reading) string {
 	content := append(make([]byte, 0, 4096), Escape(site)+":"+stream.Key().Window(b)+"\n"...)
-	for _, reading := range readings {
-		content = binary.BigEndian.AppendUint64(content, uint64(reading.ID))
-		content = append(append(content, reading.Stored...), '\n')
+	var unit string
+	length := "|" + strconv.FormatInt(b.Length, 10) + "|"
+	for i := range readings {
+		r := &readings[i]
+		if i == 0 || r.UnitID != readings[i-1].UnitID {
+			unit = Escape(r.UnitID)
+		}
+		content = strconv.AppendFloat(binary.BigEndian.AppendUint64(content, uint64(r.ID)), r.LostRate, 'g', -1, 64)
+		if content = append(append(append(content, length...), unit...), '|'); r.Restamped {
+			content = strconv.AppendInt(content, r.DatedAt, 10)
+		}
+		slices.SortFunc(r.Extras, func(x, y Extra) int { return strings.Compare(x.Name, y.Name) })
+		for _, extra := range r.Extras {
+			content = strconv.AppendFloat(append(content, "|"+Escape(extra.Name)+"="...), extra.Value, 'g', -1, 64)
+		}
+		content = append(bytes.TrimRight(content, "|"), '\n')
 	}
 	return Digest(content)
 }

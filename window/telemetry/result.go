@@ -34,7 +34,7 @@ type Result struct {
 
 	// Late marks a further result for a window that was reported before. It holds only new samples.
 	Late bool `json:"late"`
-	// RestampedCount is how many of the samples were dated on arrival.
+	// RestampedCount is how many of the samples were dated on arrival, or had their time corrected.
 	RestampedCount int `json:"restampedCount"`
 
 	Extras map[string]ExtraSummary `json:"extras,omitempty"`

@@ -1,7 +1,10 @@
 // Package telemetry defines samples, results and events, and the arithmetic from one to the next.
 package telemetry
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Stream names one source of samples. Both ids are case-sensitive text of any characters.
 type Stream struct {
@@ -25,6 +28,12 @@ type Sample struct {
 
 	Extras []Extra
 
+	// Resent is set if its sender says that it may have sent it before, and HeldBack if it came when the
+	// gateway let it. Either way its arrival says nothing of its device's clock.
+	Resent, HeldBack bool
+
+	// Date is the time, in epoch ms, that has placed it in a window. The store sets it.
+	Date int64
 	// Serial identifies a sample that has no usable timestamp. The store sets it once,
 	// so that adding the sample again after an error cannot count it twice.
 	Serial SampleID
@@ -46,11 +55,16 @@ const (
 // HasTimestamp reports whether the timestamp comes from a clock that is set, and so identifies the sample.
 func (s *Sample) HasTimestamp() bool { return s.Timestamp >= clockSetAfter }
 
-// DatedAt returns the time, in epoch ms, that places the sample in a window, and whether that is
+// DatedAt returns the time, in epoch ms, that the sample has if its clock is believed, and whether that is
 // its time of arrival because its own is absent, before 2001 or over 10 minutes ahead.
 func (s *Sample) DatedAt() (ms int64, restamped bool) {
 	if !s.HasTimestamp() || s.Timestamp > s.Arrived+MaxAhead {
 		return s.Arrived, true
 	}
 	return s.Timestamp, false
+}
+
+// Fingerprint is that of the sample's Reading.
+func (s *Sample) Fingerprint() uint16 {
+	return (&Reading{LostRate: math.Abs(s.LostRate), Extras: s.Extras}).Fingerprint()
 }

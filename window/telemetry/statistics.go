@@ -10,9 +10,7 @@ import (
 
 // Reading is a stored sample, as its window's result counts it.
 type Reading struct {
-	ID SampleID
-	// Stored is the sample in the store's words. The result's id rests on it.
-	Stored    string
+	ID        SampleID
 	LostRate  float64
 	UnitID    string
 	DatedAt   int64
@@ -44,7 +42,10 @@ type Rules struct {
 // samples give the same result in whatever order they came.
 func (c Rules) Summarise(stream Stream, b Bounds, readings []Reading) Result {
 	slices.SortFunc(readings, func(x, y Reading) int {
-		return cmp.Or(cmp.Compare(x.DatedAt, y.DatedAt), cmp.Compare(max(x.ID, -x.ID), max(y.ID, -y.ID)))
+		if order := cmp.Or(cmp.Compare(x.DatedAt, y.DatedAt), cmp.Compare(max(x.ID, -x.ID), max(y.ID, -y.ID))); order != 0 {
+			return order
+		}
+		return cmp.Compare(x.Fingerprint(), y.Fingerprint())
 	})
 	r := Result{
 		ID:            resultID(c.Site, stream, b, readings),

@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -30,9 +29,6 @@ func seconds(n int) (readings []Reading) {
 }
 
 func summarise(rules Rules, readings []Reading) Result {
-	for i := range readings {
-		readings[i].Stored = fmt.Sprint(readings[i].LostRate)
-	}
 	return rules.Summarise(Stream{"cam", "1"}, Bounds{t0, 60_000}, readings)
 }
 

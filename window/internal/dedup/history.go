@@ -38,8 +38,13 @@ const trendLength = 30
 // Counted is a sample that a result holds.
 type Counted struct {
 	ID telemetry.SampleID
-	// Reading is its fingerprint, or 0 if that is not known.
+	// Reading is its fingerprint, or 0 to stand for any.
 	Reading uint16
+}
+
+// Repeats reports whether both are the same sample.
+func (c Counted) Repeats(other Counted) bool {
+	return c.ID == other.ID && (c.Reading == other.Reading || c.Reading == 0 || other.Reading == 0)
 }
 
 // reported is a window that has had a result, with its samples in order of id.
@@ -60,23 +65,24 @@ func (h *History) Total() int64 { return h.total }
 // MayHold reports whether the list has to be loaded to tell if a timestamp has been counted.
 func (h *History) MayHold(id telemetry.SampleID) bool { return id > 0 && id <= h.newestID }
 
-// NeedsList reports whether the list has to be loaded to close a window of these sorted ids.
-func (h *History) NeedsList(b telemetry.Bounds, ids []telemetry.SampleID) bool {
-	firstTimestamp, _ := slices.BinarySearch(ids, 1)
-	return h.total > 0 && b.Start <= h.newestStart || firstTimestamp < len(ids) && h.MayHold(ids[firstTimestamp])
+// NeedsList reports whether the list has to be loaded to close a window whose earliest timestamp is given, or is 0 for none.
+func (h *History) NeedsList(b telemetry.Bounds, earliest telemetry.SampleID) bool {
+	return h.total > 0 && b.Start <= h.newestStart || h.MayHold(earliest)
 }
 
-// Unreported removes from sorted ids those that have been counted.
-func (h *History) Unreported(ids []telemetry.SampleID) []telemetry.SampleID {
+// Holds reports whether a sample has been counted.
+func (h *History) Holds(sample Counted) bool {
 	for i := range h.windows {
-		if w := &h.windows[i]; len(ids) > 0 && ids[0] <= w.newest() && ids[len(ids)-1] >= w.samples[0].ID {
-			ids = slices.DeleteFunc(ids, func(id telemetry.SampleID) bool {
-				_, counted := slices.BinarySearchFunc(w.samples, Counted{ID: id}, byID)
-				return counted
-			})
+		if w := &h.windows[i]; sample.ID <= w.newest() && sample.ID >= w.samples[0].ID {
+			at, _ := slices.BinarySearchFunc(w.samples, sample, byID)
+			for ; at < len(w.samples) && w.samples[at].ID == sample.ID; at++ {
+				if w.samples[at].Repeats(sample) {
+					return true
+				}
+			}
 		}
 	}
-	return ids
+	return false
 }
 
 func byID(a, b Counted) int { return cmp.Compare(a.ID, b.ID) }

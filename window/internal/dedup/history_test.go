@@ -39,11 +39,11 @@ type stored struct {
 func (s *stored) close(t *testing.T, b telemetry.Bounds, ids []telemetry.SampleID) (n int, late bool) {
 	h, err := UnpackSummary(s.summary)
 	require.NoError(t, err)
-	if h.NeedsList(b, ids) {
+	if h.NeedsList(b, ids[0]) {
 		s.listReads++
 		require.Empty(t, h.Load(s.list))
 	}
-	if ids = h.Unreported(ids); len(ids) > 0 {
+	if ids = slices.DeleteFunc(ids, func(id telemetry.SampleID) bool { return h.Holds(Counted{id, 1}) }); len(ids) > 0 {
 		late = h.Remember(b, counted(ids))
 	}
 	dropped, added := h.Changes()

@@ -14,9 +14,9 @@ const clockTolerance = 1000
 
 // Stream is what the store was last told of one stream. The zero value is a stream that it has not heard of.
 type Stream struct {
-	heard                time.Time
-	enrolled, clockNoted bool
-	clockAhead           int64
+	heard      time.Time
+	clockNoted bool
+	clockAhead int64
 }
 
 // Update collects what one commit tells the store about streams rather than samples.
@@ -25,8 +25,8 @@ type Update struct {
 	At   time.Time
 	Step time.Duration
 
-	// Heard have sent a measured sample, and Enrolled so far only unmeasured ones.
-	Heard, Enrolled []string
+	// Heard have sent a measured sample.
+	Heard []string
 	// Clocks holds a device's timestamp minus the time of arrival, in ms.
 	Clocks map[string]string
 
@@ -35,16 +35,10 @@ type Update struct {
 
 // Note adds a sample of the stream with that key, if it is news.
 func (u *Update) Note(s *Stream, key string, sample *telemetry.Sample) {
-	switch {
-	case sample.Unmeasured && !s.enrolled:
-		u.Enrolled = append(u.Enrolled, key)
-	case !sample.Unmeasured && u.At.Sub(s.heard) >= u.Step:
-		u.Heard, s.heard = append(u.Heard, key), u.At
+	if !sample.Unmeasured && u.At.Sub(s.heard) >= u.Step {
+		u.Heard, u.changed, s.heard = append(u.Heard, key), append(u.changed, s), u.At
 		u.noteClock(s, key, sample)
-	default:
-		return
 	}
-	s.enrolled, u.changed = true, append(u.changed, s)
 }
 
 func (u *Update) noteClock(s *Stream, key string, sample *telemetry.Sample) {

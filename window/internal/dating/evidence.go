@@ -1,0 +1,184 @@
+package dating
+
+import (
+	"slices"
+
+	"github.com/streamgauge/streamgauge/window/telemetry"
+)
+
+const (
+	// proof is how many gaps between live samples show what a clock does, and so what a change of it costs.
+	proof = 8
+	// outliers of those gaps may be out of step.
+	outliers  = 2
+	mostBeats = 3 * proof
+	// uptimeRate is how fast an uptime in ms advances, once it is long enough to be read as epoch seconds.
+	uptimeRate = 1000
+)
+
+// beat is the samples that arrive together. Its timestamp and reading are the first one's.
+type beat struct {
+	timestamp, arrived int64
+	// lag is the least time by which one of them arrived after its timestamp.
+	lag     int64
+	reading uint16
+	// stray is set if its time is wrong or ignored, and heldBack if its pace is the gateway's and not the device's.
+	stray, heldBack bool
+	// crowded is set if it has several samples, and mixed if their timestamps differ.
+	crowded, mixed bool
+}
+
+// evidence is how a stream's samples have been arriving.
+type evidence struct {
+	// last is the latest beat. beats end with it, and are empty while there is nothing to find out.
+	last  beat
+	beats []beat
+}
+
+// observe notes a sample, which is fresh if it has the right time and is the newest that has. It reports
+// whether there is a new beat to judge by.
+func (e *evidence) observe(b beat, s *telemetry.Sample, fresh bool, g *Gateway) bool {
+	step, gap := b.timestamp-e.last.timestamp, b.arrived-e.last.arrived
+	together := gap < g.Interval/12
+	if len(e.beats) == 0 && !b.stray && (step != 0 || together) {
+		if step != 0 {
+			e.last = b
+		}
+		return false
+	}
+	b.lag, b.reading = b.arrived-b.timestamp, s.Fingerprint()
+	switch replayed := step < 0 && step >= -Tolerance || !b.stray && !fresh && step != 0; {
+	case len(e.beats) == 0 && step == 0 && gap >= 0:
+		e.last.reading = b.reading
+		e.beats = []beat{e.last}
+		if together {
+			return false
+		}
+	case len(e.beats) == 0, gap < 0, step < -Tolerance && b.stray, fresh && !b.stray && e.last.stray:
+		e.beats = nil
+	case replayed || together:
+		e.last.crowded, e.last.mixed, e.last.lag = true, e.last.mixed || step != 0, min(e.last.lag, b.lag)
+		if replayed {
+			e.last.lag = e.beats[len(e.beats)-1].lag
+		}
+		e.replaceLast()
+		return false
+	}
+	e.last, e.beats = b, append(slices.Clip(e.beats[max(len(e.beats)+1-mostBeats, 0):]), b)
+	// A clock that has the right time and keeps moving has nothing to hide.
+	if n := len(e.beats); !b.stray && (n == 1 || n > 3 && countGaps(e.beats[n-4:], still) == 0) {
+		e.beats = nil
+	}
+	return len(e.beats) > 0
+}
+
+func (e *evidence) replaceLast() {
+	if n := len(e.beats) - 1; e.beats[n] != e.last {
+		e.beats = append(e.beats[:n:n], e.last)
+	}
+}
+
+// judge returns an era's fault and offset, or else the range of the timestamps that showed the fault.
+func (e *evidence) judge(g *Gateway) (era Era, found bool) {
+	if beats := latest(e.beats, g); beats != nil {
+		if era.Fault = e.standstill(beats, g); era.Fault == "" && countGaps(beats, func(a, _ beat) bool { return a.mixed }) <= outliers && keepsPace(beats, uptimeRate) {
+			era.Fault = telemetry.ClockUptime
+		}
+		if era.Fault != "" {
+			era.From, era.To = beats[0].timestamp, e.last.timestamp
+			return era, true
+		}
+	}
+	// Repeats do not keep a moving clock from being found out, unless they come like samples of their own.
+	moving := slices.CompactFunc(slices.Clone(e.beats), still)
+	beats := latest(moving, g)
+	if beats == nil || beats[len(beats)-1] != e.last || !keepsPace(beats, 1) {
+		return era, false
+	}
+	lag := e.last.lag
+	for _, b := range beats {
+		lag = min(lag, b.lag)
+	}
+	if abs(lag) > Tolerance {
+		era.Fault, era.Offset = telemetry.ClockOffset, lag
+	}
+	return era, true
+}
+
+// latest returns as many of the latest beats as make a proof, or nil.
+func latest(beats []beat, g *Gateway) []beat {
+	n := len(beats)
+	// Each of two gateways gets half of the samples.
+	if half := n - 1 - proof/2; g.Shared && half >= 0 && beats[n-1].arrived-beats[half].arrived >= (proof-2)*g.Interval {
+		return beats[half:]
+	}
+	if n <= proof {
+		return nil
+	}
+	return beats[n-1-proof:]
+}
+
+func still(a, b beat) bool { return a.timestamp == b.timestamp }
+
+func countGaps(beats []beat, holds func(before, after beat) bool) (n int) {
+	for i := range beats[1:] {
+		if holds(beats[i], beats[i+1]) {
+			n++
+		}
+	}
+	return n
+}
+
+// mostGaps reports whether all gaps but the outliers are as asked.
+func mostGaps(beats []beat, holds func(before, after beat) bool) bool {
+	gaps := len(beats) - 1
+	return countGaps(beats, holds) >= gaps-gaps*outliers/proof
+}
+
+// keepsPace reports whether timestamps with the wrong time advance at a multiple of real time. A buffer
+// that drains in fits and starts may do so on average, but not from one sample to the next.
+func keepsPace(beats []beat, rate int64) bool {
+	within := func(least, most int64) func(a, b beat) bool {
+		return func(a, b beat) bool {
+			step, gap := 100*(b.timestamp-a.timestamp), rate*(b.arrived-a.arrived)
+			return step >= least*gap && step <= most*gap && !b.heldBack
+		}
+	}
+	if gaps := len(beats) - 1; gaps < proof && countGaps(beats, within(80, 115)) < gaps {
+		return false
+	}
+	return !slices.ContainsFunc(beats, func(b beat) bool { return !b.stray }) && within(80, 110)(beats[0], beats[len(beats)-1]) &&
+		mostGaps(beats, within(50, 150)) && 2*countGaps(beats, within(0, 110)) >= len(beats)-1
+}
+
+// standstill tells a clock that stands while samples come from a device that repeats itself. A healthy camera
+// always reads 0, so only the pace can do that.
+func (e *evidence) standstill(beats []beat, g *Gateway) telemetry.ClockFault {
+	first, last, gaps := beats[0], beats[len(beats)-1], make([]int64, len(beats)-1)
+	for i := range gaps {
+		gaps[i] = beats[i+1].arrived - beats[i].arrived
+	}
+	slices.Sort(gaps)
+	usual, steps := gaps[len(gaps)/2], len(gaps)-countGaps(beats, still)
+	even := mostGaps(beats, func(a, b beat) bool {
+		gap := b.arrived - a.arrived
+		// A crowd of copies at short gaps is a burst, and not a pace.
+		burst := steps == 0 && a.crowded && gap < g.Interval/2
+		return !a.mixed && !burst && (10*abs(gap-usual) <= 3*usual || g.Shared && steps == 0 && gap >= usual/3 && gap <= 3*usual)
+	})
+	standing := slices.IndexFunc(e.beats, func(b beat) bool { return still(b, last) })
+	// A device that sends each sample again changes its reading only with its timestamp.
+	repeats := steps > 1 && countGaps(beats, func(a, b beat) bool { return still(a, b) != (a.reading == b.reading) }) == 0
+	advanced := last.timestamp - first.timestamp
+	switch {
+	case !even || repeats || 8*(len(gaps)-steps) < 3*len(gaps):
+		return ""
+	case steps == 0 && 2*(last.arrived-e.beats[standing].arrived) >= 3*g.Interval:
+		return telemetry.ClockStuck
+	case steps == 0 || len(gaps) < proof || slices.ContainsFunc(beats, func(b beat) bool { return b.timestamp%1000 != 0 }):
+		return ""
+	case advanced-advanced/int64(steps) <= (last.arrived-first.arrived)*11/10:
+		return telemetry.ClockCoarse
+	}
+	return ""
+}
