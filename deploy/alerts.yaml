@@ -33,6 +33,14 @@ groups:
         annotations:
           summary: "The Redis of {{ $labels.instance }} has lost its data."
 
+      - alert: StreamgaugeSessionLost
+        expr: |
+          streamgauge_mqtt_sessions_lost_total > 0
+            and (changes(streamgauge_mqtt_sessions_lost_total[1h]) > 0 or time() - process_start_time_seconds < 3600)
+        labels: {severity: critical}
+        annotations:
+          summary: "The broker of {{ $labels.instance }} has lost its session, and the samples that it kept."
+
       - alert: StreamgaugeLittleRoom
         expr: streamgauge_outage_room_seconds < 3600 and streamgauge_delivery_failing == 1
         for: 2m

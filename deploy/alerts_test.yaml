@@ -156,3 +156,17 @@ tests:
             exp_annotations: {summary: "The Redis of edge has lost its data."}
       - {eval_time: 90m, alertname: StreamgaugeRedisEmptied, exp_alerts: []}
       - {eval_time: 101m, alertname: StreamgaugeRedisEmptied, exp_alerts: *emptied}
+
+  - name: a lost session is an alert for an hour
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_mqtt_sessions_lost_total{instance="edge"}', values: 0x99 1x99}
+      - {series: 'process_start_time_seconds{instance="edge"}', values: 0x199}
+    alert_rule_test:
+      - {eval_time: 90m, alertname: StreamgaugeSessionLost, exp_alerts: []}
+      - eval_time: 101m
+        alertname: StreamgaugeSessionLost
+        exp_alerts:
+          - exp_labels: {instance: edge, severity: critical}
+            exp_annotations: {summary: "The broker of edge has lost its session, and the samples that it kept."}
+      - {eval_time: 170m, alertname: StreamgaugeSessionLost, exp_alerts: []}

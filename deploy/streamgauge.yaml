@@ -70,13 +70,17 @@ grace: 5s
 sample-interval: 1s
 # A stream is silent after this long without a measured sample.
 silent-after: 30s
+# auto corrects wrong clocks, device believes them, and arrival ignores them.
+timestamps: auto
 # A sample at or above this lostRate, in percent, is degraded or severe.
 degraded-threshold: 1
 severe-threshold: 10
 # How many reported samples of each stream are remembered, to know their repeats.
 repeat-memory: 3600
-# Samples past these limits are rejected: streams heard within an hour, and samples in one stream's window.
+# Samples past these limits are rejected: streams in all and of one deviceNum, and samples in one stream's window.
+# A new stream first takes the place of the longest silent.
 max-streams: 100000
+max-device-streams: 10000
 max-window-samples: 100000
 
 ##### Redis

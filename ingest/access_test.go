@@ -68,7 +68,8 @@ func TestDevicePublishesOnlyForItselfAndItsGrants(t *testing.T) {
 	const three = `[{"deviceNum":"cam3","channelNum":1,"lostRate":1},{"deviceNum":"cam1","channelNum":1,"lostRate":1},{"deviceNum":"cam2","channelNum":1,"lostRate":1}]`
 	publish(t, g.addr, "quality/cam2/1", undated, as("cam1")...)
 	require.Equal(t, `"cam1" has no grant to publish for deviceNum "cam2"`, g.awaitReject(ingest.ReasonForbidden, "").Cause)
-	publish(t, g.addr, "quality/CAM1/1", undated, as("cam1", "-V", "mqttv5", "-q", "2")...)
+	out, _ := mosquittoPub(t, g.addr, "quality/CAM1/1", undated, as("cam1", "-V", "mqttv5", "-q", "2")...)
+	require.Contains(t, out, "Not authorized")
 	for _, user := range []string{"cam1", "nvr", "poller"} {
 		publish(t, g.addr, "quality", three, as(user)...)
 	}

@@ -2,7 +2,6 @@ package ingest_test
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -185,7 +184,7 @@ func TestRejectsAreAcknowledgedAndExplained(t *testing.T) {
 	require.EqualValues(t, 6, g.Status().Rejected)
 }
 
-func TestSubscriptionsAreRefused(t *testing.T) {
+func TestSubscriptionsToSamplesAreRefused(t *testing.T) {
 	t.Parallel()
 	g := startBroker(t, newStore(t), broker.Config{})
 	for _, version := range []string{"mqttv311", "mqttv5"} {
@@ -201,7 +200,6 @@ func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 	t.Parallel()
 	g := startBroker(t, newStore(t), broker.Config{})
 	good := connect(t, g.addr, login{id: "good"})
-	huge := append(binary.AppendUvarint([]byte{0x32}, 200<<20), "\x00\x0equality/cam9/1"...)
 	for i, c := range []struct {
 		loggedIn             bool
 		bytes, reason, cause string
@@ -213,7 +211,6 @@ func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 		{true, "\x82\x06\x00\x01\x00\x00\x01a", "connection", "malformed packet: runtime error"}, // SUBSCRIBE without its options
 		{true, "\x32\x02\x00\x09", "connection", "topic"},
 		{true, "\x32\x06\x00\x01#\x00\x01\x00", "connection", "wildcards"},
-		{true, string(huge), "too_large", "209715200 bytes"},
 	} {
 		d := dial(t, g.addr)
 		if c.loggedIn {
@@ -225,7 +222,6 @@ func TestBadPacketsCloseOnlyTheirConnection(t *testing.T) {
 		good.publish("quality/cam1/1", undated)
 		g.awaitStored(i + 1)
 	}
-	require.Equal(t, "quality/cam9/1", g.awaitReject("too_large", "closed").Topic)
 	g.await("only the good one is left", func(s ingest.Status) bool { return s.Connections == 1 })
 }
 

@@ -96,6 +96,18 @@ func (s *store) Add(ctx context.Context, samples []telemetry.Sample) ([]window.O
 	return outcomes, err
 }
 
+func (s *store) RoomForBacklog() bool {
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	return s.Store.RoomForBacklog()
+}
+
+func (s *store) Undecided(samples []telemetry.Sample) time.Duration {
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	return s.Store.Undecided(samples)
+}
+
 func (s *store) SetIntake(up bool) {
 	s.up.Store(up)
 	s.Store.SetIntake(up)
@@ -188,7 +200,7 @@ func subscriberAt(t testing.TB, address string) subscriber.Config {
 	require.NoError(t, err)
 	return subscriber.Config{
 		Endpoint: endpoint.New(*u), ClientID: "gateway", Filter: "quality/#", LoginName: "the login", ClientIDName: "gateway id",
-		SubscriptionFile: filepath.Join(t.TempDir(), "subscriptions"),
+		SubscriptionFile: filepath.Join(t.TempDir(), "subscriptions"), SessionFile: filepath.Join(t.TempDir(), "session"),
 	}
 }
 

@@ -48,6 +48,8 @@ type pace struct {
 	limit, lastBatch int
 	doubts           int
 
+	// heldBack is set while its messages are those that a slow acknowledgement has let go.
+	heldBack bool
 	// watched is set while it is on the queue's list of senders that may end the linger.
 	watched bool
 	// These are read by its connection.
@@ -76,6 +78,7 @@ func (p *pace) arrive(now time.Time) {
 
 // judge is given how long the last message waited for its acknowledgement, and how long after that the next has come.
 func (p *pace) judge(now time.Time, wait, rest time.Duration) {
+	p.heldBack = wait > lingerTime*5/4 && rest < wait/8
 	switch gap := wait + rest; {
 	case p.hurried.Load() && p.lastBatch >= p.limit || wait < rest/16 && gap > 2*p.pause:
 		p.pause = max(p.longest, gap)
@@ -95,6 +98,7 @@ func (p *pace) judge(now time.Time, wait, rest time.Duration) {
 // acknowledge notes that n of its messages are about to be acknowledged.
 func (p *pace) acknowledge(now time.Time, n int) {
 	span := p.last.Sub(p.began)
+	p.heldBack = false
 	p.streaming.Store(span >= 2*ReadTick && time.Duration(n)*ReadTick >= span)
 	if p.lastBatch, p.unacked, p.acked = p.unacked, p.unacked-n, now; p.unacked > 0 && span > p.pause {
 		p.pause, p.longest, p.began = p.longest, 0, now

@@ -32,16 +32,19 @@ func (s *simulation) Add(_ context.Context, samples []telemetry.Sample) ([]windo
 	return make([]window.Outcome, len(samples)), nil
 }
 
-func (*simulation) SetIntake(bool)        {}
-func (*simulation) Pending(int64)         {}
-func (*simulation) GiveWay(time.Duration) {}
+func (*simulation) RoomForBacklog() bool                       { return true }
+func (*simulation) Undecided([]telemetry.Sample) time.Duration { return 0 }
+func (*simulation) SetIntake(bool)                             {}
+func (*simulation) Pending(int64)                              {}
+func (*simulation) GiveWay(time.Duration)                      {}
 
 // simulate runs until all the devices have returned.
 func simulate(t *testing.T, devices ...func(*simulation)) (s *simulation) {
 	decoder, err := decode.New(decode.Config{})
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		s = &simulation{t: t, queue: newQueue(), began: time.Now()}
+		s = &simulation{t: t, began: time.Now()}
+		s.queue = newQueue(s.RoomForBacklog)
 		var running sync.WaitGroup
 		for _, device := range devices {
 			running.Go(func() { device(s) })
@@ -68,7 +71,7 @@ type client struct {
 
 func (s *simulation) connect(inFlight int, roundTrip time.Duration) *client {
 	c := &client{simulation: s, window: make(chan struct{}, inFlight)}
-	c.Acknowledge = func(acks []Ack) {
+	c.Acknowledge = func(acks []Verdict) {
 		time.AfterFunc(roundTrip, func() {
 			for range acks {
 				<-c.window

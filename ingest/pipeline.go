@@ -2,7 +2,7 @@
 // after the store has its samples.
 //
 // Sources put raw messages on one bounded queue. A single writer decodes them, commits them in
-// batches and hands their acknowledgements back, so these keep the order of arrival.
+// batches and hands their acknowledgements back, so each sender's keep their order.
 package ingest
 
 import (
@@ -32,6 +32,10 @@ type Store interface {
 	Pending(since int64)
 	// GiveWay is told that intake is behind, and should come first for that long.
 	GiveWay(time.Duration)
+	// RoomForBacklog reports whether messages of the backlog lane may be added.
+	RoomForBacklog() bool
+	// Undecided returns how long to wait for further samples before adding these.
+	Undecided(samples []telemetry.Sample) time.Duration
 }
 
 // Status is the state of all sources together, and of the writer.
@@ -39,6 +43,8 @@ type Status struct {
 	State
 	// HeldBack says why the store is refusing samples, and is nil when it is not.
 	HeldBack error
+	// BacklogWaits is set while the devices' backlogs have used their share of the store.
+	BacklogWaits bool
 	// Samples by outcome, since the start.
 	Stored, Duplicate, Unmeasured, Rejected uint64
 }
@@ -51,7 +57,7 @@ type Pipeline struct {
 
 // New returns a pipeline that has not started its sources.
 func New(store Store, decoder *decode.Decoder, log zerolog.Logger, sources ...Source) *Pipeline {
-	w := &writer{store: store, decoder: decoder, queue: newQueue(), rejects: newRejectLog(log), log: log}
+	w := &writer{store: store, decoder: decoder, queue: newQueue(store.RoomForBacklog), rejects: newRejectLog(log), log: log}
 	return &Pipeline{sources: sources, writer: w}
 }
 
@@ -83,7 +89,7 @@ func (p *Pipeline) Status() Status {
 	s.Up = true
 	for _, source := range p.sources {
 		state := source.State()
-		s.State = State{s.Up && state.Up, cmp.Or(s.Problem, state.Problem), s.Connections + state.Connections}
+		s.State = State{s.Up && state.Up, cmp.Or(s.Problem, state.Problem), s.Connections + state.Connections, cmp.Or(s.Subscription, state.Subscription)}
 	}
 	return s
 }

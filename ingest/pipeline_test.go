@@ -22,9 +22,9 @@ type mailbox struct {
 func (m mailbox) State() ingest.State { return up(0) }
 
 func (m mailbox) Run(ctx context.Context, sink *ingest.Sink) {
-	from := &ingest.Sender{Name: "mailbox", Acknowledge: func(acks []ingest.Ack) {
-		for _, ack := range acks {
-			m.acks <- ack
+	from := &ingest.Sender{Name: "mailbox", Acknowledge: func(verdicts []ingest.Verdict) {
+		for _, v := range verdicts {
+			m.acks <- v.Ack
 		}
 	}}
 	for sink.StateChanged(); ; {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,10 +14,12 @@ import (
 )
 
 const (
-	// queueBytes bounds the messages that are taken but not yet committed: about 10,000 small ones.
+	// queueBytes bounds a lane's messages that are taken but not yet committed: about 10,000 small ones.
 	queueBytes = MaxSize + batchBytes
 	// messageOverhead is charged for each message on top of its bytes.
 	messageOverhead = 256
+	// shortSample is the bytes of one with few fields, by which a backlog's are estimated.
+	shortSample = 48
 	// batchBytes is what a commit's worth of one-sample messages weighs. No linger outlasts it.
 	batchBytes = commitSamples * (messageOverhead + 128)
 )
@@ -26,89 +29,141 @@ var ErrStopping = errors.New("the gateway is stopping")
 
 func (m *Message) weight() int64 { return int64(m.Size + messageOverhead) }
 
-// queue carries messages from many connections to the one writer, in order of arrival.
-type queue struct {
-	room *semaphore.Weighted
-	// woken fires for a batch's first message, and when the batch is due before wakeAt.
-	woken wake.Signal
-
-	mu      sync.Mutex
+// lane holds messages in order of arrival.
+type lane struct {
+	room    *semaphore.Weighted
 	waiting []Message
 	weight  int64
-	closed  bool
 	// began is when the first of waiting came, and filled when they made a whole commit.
-	began, filled, wakeAt time.Time
-	// watched are the senders that may need them committed early.
+	began, filled time.Time
+}
+
+// add reports whether the message has begun a commit's worth, or completed one.
+func (l *lane) add(m *Message, now time.Time) (first, filled bool) {
+	l.waiting = append(l.waiting, *m)
+	l.weight += m.weight()
+	if first = len(l.waiting) == 1; first {
+		l.began = now
+	}
+	if filled = l.weight >= batchBytes && l.weight-m.weight() < batchBytes; filled {
+		l.filled = now
+	}
+	return first, filled
+}
+
+// due is when the linger of its messages ends.
+func (l *lane) due() time.Time {
+	if l.weight >= batchBytes {
+		return l.filled
+	}
+	return l.began.Add(lingerTime)
+}
+
+// queue carries messages from many connections to the one writer. Each commit takes all that is live, and
+// then a commit's worth of backlog if the store has room for it.
+type queue struct {
+	roomForBacklog func() bool
+	// woken fires for a lane's first message, and when the batch is due before wakeAt.
+	woken wake.Signal
+	// stalled is set while a backlog waits for room.
+	stalled atomic.Bool
+
+	mu            sync.Mutex
+	live, backlog lane
+	closed        bool
+	wakeAt        time.Time
+	// watched are the senders that may need their messages committed early.
 	watched []*pace
 }
 
-func newQueue() *queue { return &queue{room: semaphore.NewWeighted(queueBytes), woken: wake.New()} }
+func newQueue(roomForBacklog func() bool) *queue {
+	return &queue{
+		roomForBacklog: roomForBacklog, woken: wake.New(),
+		live: lane{room: semaphore.NewWeighted(queueBytes)}, backlog: lane{room: semaphore.NewWeighted(queueBytes)},
+	}
+}
 
-// Put adds a message. While the queue is full it waits its turn, until ctx ends or, if patience is
+func (q *queue) laneOf(m *Message) *lane {
+	if m.Backlog {
+		return &q.backlog
+	}
+	return &q.live
+}
+
+// Put adds a message. While its lane is full it waits its turn, until ctx ends or, if patience is
 // not zero, for that long.
 func (q *queue) Put(ctx context.Context, m *Message, patience time.Duration) error {
-	now := time.Now()
+	m.Backlog = m.Backlog || m.From.Backlogged()
+	now, lane := time.Now(), q.laneOf(m)
 	m.arrived = now.UnixMilli()
-	if !q.room.TryAcquire(m.weight()) {
+	if !lane.room.TryAcquire(m.weight()) {
 		if patience > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, patience)
 			defer cancel()
 		}
-		if err := q.room.Acquire(ctx, m.weight()); err != nil {
+		if err := lane.room.Acquire(ctx, m.weight()); err != nil {
 			return err
 		}
-		now = time.Now()
+		now, m.heldBack = time.Now(), true
 	}
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
-		q.room.Release(m.weight())
+		lane.room.Release(m.weight())
 		return ErrStopping
 	}
-	q.waiting = append(q.waiting, *m)
-	q.weight += m.weight()
-	if len(q.waiting) == 1 {
-		q.began, q.wakeAt = now, now
-		q.woken.Notify()
-	}
-	early := q.weight >= batchBytes && q.weight-m.weight() < batchBytes
-	if early {
-		q.filled = now
-	}
-	if p := &m.From.pace; m.Ack != 0 {
+	p := &m.From.pace
+	if m.Ack != 0 {
 		p.arrive(now)
+		m.heldBack = m.heldBack || p.heldBack
+	}
+	if m.Backlog {
+		m.From.backlogged.Add(1)
+	}
+	first, early := lane.add(m, now)
+	if m.Ack != 0 {
 		due := p.due()
-		if !p.watched && due.Before(q.began.Add(lingerTime)) {
+		if !p.watched && due.Before(lane.began.Add(lingerTime)) {
 			p.watched, q.watched = true, append(q.watched, p)
 		}
 		early = early || due.Before(q.wakeAt)
 	}
-	if early {
+	if first || early {
 		q.woken.Notify()
 	}
 	return nil
 }
 
-// oldest returns when the first waiting message arrived, or 0, and whether the queue is open.
+// oldest returns when the first message arrived that can be committed, or 0, and whether the queue is open.
 func (q *queue) oldest() (arrived int64, open bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) > 0 {
-		arrived = q.waiting[0].arrived
+	switch {
+	case len(q.live.waiting) > 0:
+		arrived = q.live.waiting[0].arrived
+	case q.backlogReady():
+		arrived = time.Now().UnixMilli() // No window waits for a backlog.
 	}
 	return arrived, !q.closed
 }
 
-// gather lingers until the waiting messages should be committed, and returns them, and how much too late
-// that is. It reuses the slice that it returned before. They hold their room until they are released.
+func (q *queue) backlogReady() bool {
+	waiting := len(q.backlog.waiting) > 0
+	ready := waiting && q.roomForBacklog()
+	q.stalled.Store(waiting && !ready)
+	return ready
+}
+
+// gather lingers until the waiting messages should be committed, and returns them, and how much too late that
+// is for live ones alone. It reuses the slice that it returned before. They hold their room until they are released.
 func (q *queue) gather(previous []Message) (taken []Message, late time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for !q.closed {
-		if q.wakeAt = q.began.Add(lingerTime); q.weight >= batchBytes {
-			q.wakeAt = q.filled
+		if q.wakeAt = q.live.due(); q.backlogReady() && (len(q.live.waiting) == 0 || q.backlog.due().Before(q.wakeAt)) {
+			q.wakeAt = q.backlog.due()
 		}
 		for _, p := range q.watched {
 			if due := p.due(); due.Before(q.wakeAt) {
@@ -122,12 +177,37 @@ func (q *queue) gather(previous []Message) (taken []Message, late time.Duration)
 		wake.Sleep(q.woken, -late)
 		q.mu.Lock()
 	}
+	if q.backlogReady() {
+		late = 0
+	}
+	return q.take(previous), late
+}
+
+// takeNow is gather without the linger.
+func (q *queue) takeNow() []Message {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.take(nil)
+}
+
+func (q *queue) take(previous []Message) (taken []Message) {
 	for _, p := range q.watched {
 		p.watched = false
 	}
-	taken = q.waiting
-	q.waiting, q.weight, q.watched = previous[:0], 0, slices.Delete(q.watched, 0, len(q.watched))
-	return taken, late
+	taken = q.live.waiting
+	q.live.waiting, q.live.weight, q.watched = previous[:0], 0, slices.Delete(q.watched, 0, len(q.watched))
+	if !q.backlogReady() {
+		return taken
+	}
+	l, n := &q.backlog, 0
+	for samples := 0; n < len(l.waiting) && samples < commitSamples; n++ {
+		m := &l.waiting[n]
+		samples, l.weight = samples+max(m.Size/shortSample, 1), l.weight-m.weight()
+		m.From.backlogged.Add(-1)
+	}
+	taken, l.waiting = append(taken, l.waiting[:n]...), slices.Delete(l.waiting, 0, n)
+	l.began = time.Time{} // The rest have lingered.
+	return taken
 }
 
 // acknowledging notes that the senders are about to get what has been committed of theirs.
@@ -142,12 +222,17 @@ func (q *queue) acknowledging(senders []*Sender) {
 
 // release forgets committed messages and makes their room available.
 func (q *queue) release(messages []Message) {
-	var weight int64
+	var live, backlog int64
 	for i := range messages {
-		weight += messages[i].weight()
+		if m := &messages[i]; m.Backlog {
+			backlog += m.weight()
+		} else {
+			live += m.weight()
+		}
 	}
 	clear(messages)
-	q.room.Release(weight)
+	q.live.room.Release(live)
+	q.backlog.room.Release(backlog)
 }
 
 // close makes every later Put fail.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 
 	mochi "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/hooks/auth"
-	"github.com/mochi-mqtt/server/v2/listeners"
 	"github.com/mochi-mqtt/server/v2/packets"
 	"github.com/stretchr/testify/require"
 
@@ -269,13 +267,8 @@ func (k *gatekeeper) OnACLCheck(_ *mochi.Client, _ string, write bool) bool {
 
 func TestRefusedSubscriptionIsReportedAndRetried(t *testing.T) {
 	t.Parallel()
-	addr, keeper := testenv.FreeAddr(t), &gatekeeper{}
-	server := mochi.New(&mochi.Options{Logger: slog.New(slog.DiscardHandler)})
-	require.NoError(t, server.AddHook(keeper, nil))
-	require.NoError(t, server.AddListener(listeners.NewTCP(listeners.Config{ID: "tcp", Address: addr})))
-	require.NoError(t, server.Serve())
-	t.Cleanup(func() { _ = server.Close() })
-
+	keeper := &gatekeeper{}
+	server, addr := startMochi(t, keeper)
 	s := newStore(t)
 	g := start(t, s, subscriberAt(t, "tcp://"+addr))
 	g.awaitProblem(`refused the subscription to "quality/#"`)

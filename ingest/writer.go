@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,14 +65,18 @@ func (w *writer) await() bool {
 		if w.store.Pending(arrived); arrived != 0 || !open {
 			return arrived != 0
 		}
-		<-w.queue.woken
+		if w.queue.stalled.Load() {
+			wake.Sleep(w.queue.woken, lingerTime/2)
+		} else {
+			<-w.queue.woken
+		}
 	}
 }
 
 // write stores and acknowledges messages, in as many commits as their samples need.
 func (w *writer) write(ctx context.Context, messages []Message) error {
 	first := 0
-	for i := range messages {
+	for i := 0; i < len(messages); i++ {
 		earlier := len(w.samples)
 		w.decode(&messages[i])
 		if earlier > 0 && len(w.samples) > commitSamples {
@@ -79,6 +84,12 @@ func (w *writer) write(ctx context.Context, messages []Message) error {
 				return err
 			}
 			first = i
+		}
+		if i == len(messages)-1 {
+			if wait := w.store.Undecided(w.samples); wait > 0 {
+				wake.Sleep(ctx.Done(), wait)
+				messages = append(slices.Clip(messages), w.queue.takeNow()...)
+			}
 		}
 	}
 	err := w.commit(ctx, messages[first:], len(w.samples))
@@ -90,23 +101,31 @@ func (w *writer) write(ctx context.Context, messages []Message) error {
 
 // decode adds the message's good samples to the commit in hand and records the rest.
 func (w *writer) decode(m *Message) {
-	if m.Repeat {
+	if m.Ignored {
 		return
 	}
 	if m.Refusal != nil {
-		w.rejects.RejectSamples(m, m.Refusal.Reason, m.Refusal.Cause, Excerpt(m.Payload), 1)
+		w.reject(m, m.Refusal.Reason, m.Refusal.Cause, Excerpt(m.Payload), 1)
 		return
 	}
 	earlier := len(w.samples)
 	var rejects []decode.Reject
 	w.samples, rejects = w.decoder.Decode(w.samples, m.Topic, m.Payload, m.arrived)
 	for _, r := range rejects {
-		w.rejects.RejectSamples(m, string(r.Reason), r.Cause, r.Excerpt, r.Count)
+		w.reject(m, string(r.Reason), r.Cause, r.Excerpt, r.Count)
 	}
 	if m.From.Device != nil {
 		w.dropForbidden(m, earlier)
 	}
 	m.samples = len(w.samples) - earlier
+	for i := earlier; i < len(w.samples); i++ {
+		w.samples[i].Resent, w.samples[i].HeldBack = m.Resent, m.heldBack
+	}
+}
+
+func (w *writer) reject(m *Message, reason, cause, payload string, n int) {
+	m.rejected = cmp.Or(m.rejected, reason)
+	w.rejects.RejectSamples(m, reason, cause, payload, n)
 }
 
 // dropForbidden removes, from index start on, the samples that m's sender may not publish.
@@ -122,7 +141,7 @@ func (w *writer) dropForbidden(m *Message, start int) {
 	})
 	if n := len(w.samples) - start - len(allowed); n > 0 {
 		cause := fmt.Sprintf("%q has no grant to publish for deviceNum %q", device.Name, deviceNum)
-		w.rejects.RejectSamples(m, ReasonForbidden, cause, Excerpt(m.Payload), n)
+		w.reject(m, ReasonForbidden, cause, Excerpt(m.Payload), n)
 		w.samples = w.samples[:len(w.samples)-n]
 	}
 }
@@ -133,8 +152,10 @@ func (w *writer) commit(ctx context.Context, messages []Message, n int) error {
 		if err := w.add(ctx, w.samples[:n]); err != nil {
 			return err
 		}
-		w.store.Pending(messages[len(messages)-1].arrived)
-		w.count(messages, w.outcomes)
+		if last := &messages[len(messages)-1]; !last.Backlog {
+			w.store.Pending(last.arrived)
+		}
+		w.count(messages, w.samples, w.outcomes)
 		w.samples = slices.Delete(w.samples, 0, n)
 	}
 	w.acknowledge(messages)
@@ -172,21 +193,35 @@ func (w *writer) add(ctx context.Context, samples []telemetry.Sample) error {
 	return nil
 }
 
-func (w *writer) count(messages []Message, outcomes []window.Outcome) {
+// refusals are the store's outcomes that are rejects.
+var refusals = []struct {
+	outcome       window.Outcome
+	reason, cause string
+}{
+	{window.TooManyStreams, ReasonTooManyStreams, "a new stream would exceed the site's limit on streams"},
+	{window.TooManyDeviceStreams, ReasonTooManyStreams, "a new stream would exceed the limit on one device's streams"},
+	{window.WindowFull, ReasonWindowFull, "the stream's window has reached its limit on samples"},
+}
+
+func (w *writer) count(messages []Message, samples []telemetry.Sample, outcomes []window.Outcome) {
 	var total [window.WindowFull + 1]uint64
 	for i := range messages {
 		m := &messages[i]
-		before := total
+		before, taken := total, m.samples
 		for _, o := range outcomes[:m.samples] {
 			total[o]++
 		}
-		outcomes = outcomes[m.samples:]
-		if n := total[window.TooManyStreams] - before[window.TooManyStreams]; n > 0 {
-			w.rejects.RejectSamples(m, ReasonTooManyStreams, "a new stream would exceed the limit on streams", Excerpt(m.Payload), int(n))
+		for _, r := range refusals {
+			if n := int(total[r.outcome] - before[r.outcome]); n > 0 {
+				w.reject(m, r.reason, r.cause, Excerpt(m.Payload), n)
+				taken -= n
+			}
 		}
-		if n := total[window.WindowFull] - before[window.WindowFull]; n > 0 {
-			w.rejects.RejectSamples(m, ReasonWindowFull, "the stream's window has reached its limit on samples", Excerpt(m.Payload), int(n))
+		if taken > 0 {
+			m.rejected = ""
+			m.From.lateness.note(&samples[m.samples-1])
 		}
+		samples, outcomes = samples[m.samples:], outcomes[m.samples:]
 	}
 	w.stored.Add(total[window.Stored])
 	w.duplicate.Add(total[window.Duplicate])
@@ -200,7 +235,7 @@ func (w *writer) acknowledge(messages []Message) {
 			if len(m.From.committed) == 0 {
 				w.senders = append(w.senders, m.From)
 			}
-			m.From.committed = append(m.From.committed, m.Ack)
+			m.From.committed = append(m.From.committed, Verdict{m.Ack, m.rejected})
 		}
 	}
 	w.queue.acknowledging(w.senders)
@@ -213,6 +248,7 @@ func (w *writer) acknowledge(messages []Message) {
 
 func (w *writer) status() Status {
 	s := Status{Stored: w.stored.Load(), Duplicate: w.duplicate.Load(), Unmeasured: w.unmeasured.Load(), Rejected: w.rejects.samples.Load()}
+	s.BacklogWaits = w.queue.stalled.Load()
 	if why := w.heldBack.Load(); why != nil {
 		s.HeldBack = *why
 	}

@@ -54,7 +54,7 @@ type Broker struct {
 	sink      *ingest.Sink
 
 	sockets       *semaphore.Weighted // one each, also before CONNECT
-	largePackets  *semaphore.Weighted // bytes
+	budgets       budgets
 	serial        atomic.Uint64
 	connected     atomic.Int64
 	up            atomic.Bool
@@ -70,7 +70,7 @@ type listener struct {
 func New(cfg Config) *Broker {
 	return &Broker{
 		cfg: cfg, server: newMochi(), access: newAccess(cfg),
-		sockets: semaphore.NewWeighted(int64(cfg.MaxConnections)), largePackets: semaphore.NewWeighted(largePacketBytes),
+		sockets: semaphore.NewWeighted(int64(cfg.MaxConnections)), budgets: newBudgets(),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +31,7 @@ const (
 
 var (
 	errRevoked   = errors.New("its entry in the credentials file was removed or changed")
+	errMalformed = errors.New("malformed packet")
 	errLoggedIn  = errors.New("the client has logged in")
 	errTakenOver = errors.New("a newer connection has the same client id")
 )
@@ -38,10 +40,12 @@ var (
 type conn struct {
 	net.Conn // the socket, or TLS over it
 	ingest.Sender
-	broker *Broker
-	tcp    *net.TCPConn
-	frames mqttwire.Framer
-	key    string // mochi's name for it, which no other connection has
+	broker  *Broker
+	tcp     *net.TCPConn
+	frames  mqttwire.Framer
+	inbox   mqttwire.Inbox
+	address string
+	key     string // mochi's name for it, which no other connection has
 
 	// ctx ends, with the cause, when the connection is dropped. done closes when it is no longer read.
 	ctx    context.Context
@@ -54,18 +58,22 @@ type conn struct {
 	version           byte
 	keepAlive         time.Duration // 0 for none
 
+	// hearsReasons is set once a client of MQTT 5 has its CONNACK.
+	hearsReasons atomic.Bool
+
 	reported bool // a reject already says why the connection ends
 }
 
 func newConn(ctx context.Context, b *Broker, tcp *net.TCPConn, secure *tls.Config) *conn {
-	c := &conn{broker: b, tcp: tcp, key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
+	c := &conn{broker: b, tcp: tcp, address: tcp.RemoteAddr().String(), key: strconv.FormatUint(b.serial.Add(1), 36), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	_ = tcp.SetWriteBuffer(clientSendBuffer) // fails only on a dead socket
 	c.Conn = &socket{PacedConn: mqttwire.PacedConn{TCPConn: tcp, Pace: &c.Sender}, fail: c.drop}
 	if secure != nil {
 		c.Conn = tls.Server(c.Conn, secure)
 	}
-	c.Sender = ingest.Sender{Name: tcp.RemoteAddr().String(), Acknowledge: func(acks []ingest.Ack) { mqttwire.WriteAcks(c.Conn, acks...) }}
+	c.Sender = ingest.Sender{Name: c.address, Acknowledge: c.inbox.Acknowledge}
+	c.inbox.Out = c.Conn
 	c.frames = mqttwire.Framer{In: bufio.NewReaderSize(c.Conn, clientReadBuffer), Intercept: c.interceptPacket}
 	return c
 }
@@ -75,6 +83,7 @@ func newConn(ctx context.Context, b *Broker, tcp *net.TCPConn, secure *tls.Confi
 func (c *conn) Read(p []byte) (int, error) {
 	if c.session != nil && !c.loggedIn {
 		c.loggedIn = true
+		c.hearsReasons.Store(c.version == 5)
 		return 0, errLoggedIn
 	}
 	return c.frames.Read(p)
@@ -91,7 +100,7 @@ func (c *conn) drop(cause error) { c.cancel(cause) }
 
 // serve logs the client in, has its packets read until the connection ends, and then calls ended.
 func (c *conn) serve(ended func()) {
-	context.AfterFunc(c.ctx, func() { _ = c.tcp.Close() })
+	context.AfterFunc(c.ctx, c.hangUp)
 	err := guarded(c.handshake)
 	c.broker.server.Clients.Delete(c.key)
 	// A new goroutine, since this one's stack has grown.
@@ -104,12 +113,40 @@ func (c *conn) serve(ended func()) {
 	}()
 }
 
+// hangUp closes the socket, and first tells a client of MQTT 5 why.
+func (c *conn) hangUp() {
+	if code := disconnectCode(context.Cause(c.ctx)); code != 0 && c.hearsReasons.Load() {
+		_, _ = c.Write([]byte{packets.Disconnect << 4, 1, code})
+	}
+	_ = c.tcp.Close()
+}
+
+// disconnectCode is 0 if the client has left by itself.
+func disconnectCode(cause error) byte {
+	if code, ok := errors.AsType[packets.Code](cause); ok {
+		if code.Code < packets.ErrUnspecifiedError.Code {
+			return 0
+		}
+		return code.Code
+	}
+	for err, code := range map[error]packets.Code{
+		io.EOF: {}, errTakenOver: packets.ErrSessionTakenOver, errRevoked: packets.ErrNotAuthorized, errNoRoom: packets.ErrServerBusy,
+		context.Canceled: packets.ErrServerShuttingDown, os.ErrDeadlineExceeded: packets.ErrKeepAliveTimeout, errMalformed: packets.ErrMalformedPacket,
+	} {
+		if errors.Is(cause, err) {
+			return code.Code
+		}
+	}
+	return packets.ErrUnspecifiedError.Code
+}
+
 func (c *conn) end(err error) {
 	c.drop(err)
 	if cause := c.describeEnd(context.Cause(c.ctx)); cause != "" && !c.reported {
 		c.broker.rejectConnection(c.Name, cause)
 	}
 	if c.session != nil {
+		c.inbox.Close()
 		c.broker.connected.Add(-1)
 		c.broker.sessions.leave(c.session)
 	}
@@ -119,7 +156,7 @@ func (c *conn) end(err error) {
 func guarded(speak func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil { // as mochi does on a truncated SUBSCRIBE
-			err = fmt.Errorf("malformed packet: %v", p)
+			err = fmt.Errorf("%w: %v", errMalformed, p)
 		}
 	}()
 	return speak()
@@ -164,9 +201,7 @@ func (c *conn) passToMochi() error {
 		return err
 	}
 	err = c.broker.server.InjectPacket(cl, pk)
-	if code, ok := errors.AsType[packets.Code](err); ok && c.version == 5 && code.Code >= packets.ErrUnspecifiedError.Code {
-		_ = c.broker.server.DisconnectClient(cl, code) // It returns the code.
-	}
+	c.broker.server.UnsubscribeClient(cl) // Nothing is delivered, so a subscription that was granted is not kept.
 	if err == nil && cl.Closed() {
 		return io.EOF
 	}
@@ -183,7 +218,7 @@ func (c *conn) extendKeepAlive() {
 
 // describeEnd says why the connection ended, or nothing if that is routine.
 func (c *conn) describeEnd(err error) string {
-	for _, routine := range []error{context.Canceled, io.EOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE, errTakenOver} {
+	for _, routine := range []error{context.Canceled, io.EOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE} {
 		if errors.Is(err, routine) {
 			return ""
 		}

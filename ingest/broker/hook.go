@@ -34,6 +34,11 @@ func (*hook) OnPacketRead(_ *mochi.Client, pk packets.Packet) (packets.Packet, e
 	if pk.FixedHeader.Type == packets.Connect {
 		// A will is not a reading, and mochi would publish it past every check.
 		pk.Connect.WillFlag, pk.Connect.WillRetain = false, false
+		// A Mosquitto bridge sets the top bit, and falls back only on a return code that mochi does not send.
+		const bridge = 0x80
+		if level := pk.ProtocolVersion &^ bridge; level == 3 || level == 4 {
+			pk.ProtocolVersion = level
+		}
 		// An empty password is legal, but mochi refuses it.
 		pk.Connect.PasswordFlag = len(pk.Connect.Password) > 0
 		pk.Connect.Keepalive = min(pk.Connect.Keepalive, maxKeepalive)
@@ -72,6 +77,7 @@ func (c *conn) login(id string, pk *packets.Packet) error {
 		key.identity = device.Name
 	}
 	c.session, c.resumed = b.sessions.join(key, c, pk.Connect.Clean, sessionExpiry(pk))
+	c.inbox.Receipts, c.inbox.Reasons = &c.session.receipts, c.version == 5
 	b.connected.Add(1)
 	if !b.access.current(device) { // a reload since identify could not see this client yet
 		return errRevoked
@@ -93,13 +99,18 @@ func sessionExpiry(connect *packets.Packet) time.Duration {
 func (*hook) OnPacketEncode(cl *mochi.Client, pk packets.Packet) packets.Packet {
 	if pk.FixedHeader.Type == packets.Connack && pk.ReasonCode == packets.CodeSuccess.Code {
 		pk.SessionPresent = connOf(cl).resumed // [MQTT-3.2.2-3]
+		pk.Properties.MaximumPacketSize = ingest.MaxSize
 	}
 	return pk
 }
 
-// OnACLCheck refuses a subscription. It is asked about nothing else, as messages bypass mochi.
+// OnACLCheck refuses a subscription that could match samples, which it would never get. Any other is granted,
+// since some clients will not publish without one. It is asked about nothing else, as messages bypass mochi.
 func (*hook) OnACLCheck(cl *mochi.Client, filter string, _ bool) bool {
 	c := connOf(cl)
+	if !c.broker.sink.CarriesSamples(filter) {
+		return true
+	}
 	c.broker.sink.Reject(ingest.Reject{
 		Topic: filter, Reason: ingest.ReasonSubscription, Client: c.Name,
 		Cause: "the built-in broker only takes samples; results go to NATS",

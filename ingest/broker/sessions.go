@@ -2,6 +2,7 @@ package broker
 
 import (
 	"container/list"
+	"fmt"
 	"sync"
 	"time"
 
@@ -14,10 +15,10 @@ const idleSessionBytes = 8 << 20
 // sessionKey scopes a client id by who logged in, so that no device can take over another's.
 type sessionKey struct{ identity, clientID string }
 
-// session is what outlives a connection. With no subscriptions, that is only its QoS 2 receipts.
+// session is what outlives a connection. With no subscriptions, that is only its receipts.
 type session struct {
 	key      sessionKey
-	receipts mqttwire.Receipts // used only by the goroutine of client
+	receipts mqttwire.Receipts
 	expiry   time.Duration
 
 	client *conn // nil while idle
@@ -44,7 +45,7 @@ func (t *sessions) join(key sessionKey, c *conn, clean bool, expiry time.Duratio
 	for s = t.byKey[key]; s != nil && s.client != nil; s = t.byKey[key] {
 		earlier := s.client
 		t.mu.Unlock()
-		earlier.drop(errTakenOver)
+		earlier.drop(fmt.Errorf("%w, from %s: the device has reconnected, or two share the id", errTakenOver, c.address))
 		<-earlier.done
 		t.mu.Lock()
 	}

@@ -63,6 +63,18 @@ func (f filter) overlaps(g filter) bool {
 	return (f[0] == g[0] || f[0] == "+" || g[0] == "+") && f[1:].overlaps(g[1:])
 }
 
+// Overlaps reports whether a subscription to an MQTT filter could match a topic that carries samples.
+func (d *Decoder) Overlaps(text string) bool {
+	f := filter(strings.Split(text, "/"))
+	if f[0] == "$share" && len(f) > 2 {
+		f = f[2:]
+	}
+	if strings.HasPrefix(f[0], "$") && isWildcard(d.topics.filter[0]) { // [MQTT-4.7.2-1]
+		return false
+	}
+	return f.overlaps(d.topics.filter) && (d.topics.pattern == nil || f.overlaps(d.topics.pattern))
+}
+
 // topics knows which topics carry samples, and which of their levels are ids.
 type topics struct {
 	filter  filter

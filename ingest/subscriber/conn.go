@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
@@ -47,6 +48,9 @@ type conn struct {
 	net.Conn
 	frames mqttwire.Framer
 	sender ingest.Sender
+	inbox  mqttwire.Inbox
+	// pongs counts the answers to its pings.
+	pongs atomic.Int64
 	// ctx ends, with the cause, when the connection does.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -62,7 +66,8 @@ func dial(ctx context.Context, e endpoint.Endpoint, clientID string) (*conn, *pa
 	if err != nil {
 		return nil, nil, err
 	}
-	c.Conn, c.sender.Acknowledge = socket, func(acks []ingest.Ack) { mqttwire.WriteAcks(c, acks...) }
+	c.Conn, c.inbox.Out, c.sender.Acknowledge = socket, c, c.inbox.Acknowledge
+	c.frames.Intercept = c.countPongs
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.frames.In = bufio.NewReaderSize(deadlineReader{socket}, readBuffer)
 	return c, paho.NewClientOptions().
@@ -88,6 +93,31 @@ func (c *conn) logIn(ctx context.Context, client paho.Client) (resumed bool, err
 func (c *conn) ping(ctx context.Context) {
 	for !wake.Sleep(ctx.Done(), pingInterval) {
 		_, _ = c.Write([]byte{packets.Pingreq << 4, 0}) // a failure ends the connection
+	}
+}
+
+func (c *conn) countPongs(first byte, _ int) (taken bool, err error) {
+	if first>>4 == packets.Pingresp {
+		c.pongs.Add(1)
+	}
+	return false, nil
+}
+
+var errUnanswered = errors.New("the broker answers pings, but not this")
+
+// awaitAnswer gives up once the broker has answered several later pings. A timeout would also pass while
+// the answer is stuck behind a full queue.
+func (c *conn) awaitAnswer(ctx context.Context, t paho.Token) error {
+	const laterPings = 3
+	for enough := c.pongs.Load() + laterPings; ; {
+		overtaken := c.pongs.Load() >= enough
+		waiting, cancel := context.WithTimeout(ctx, pingInterval/8)
+		err := await(waiting, t)
+		if cancel(); ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		} else if overtaken {
+			return errUnanswered
+		}
 	}
 }
 

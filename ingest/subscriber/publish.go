@@ -36,13 +36,15 @@ func (s *Subscriber) take(c *conn, first byte, size int) error {
 	if qos > 0 {
 		id = binary.BigEndian.Uint16(body[topicEnd:])
 	}
-	m := ingest.Message{From: &c.sender, Topic: string(body[2:topicEnd]), Payload: body[payloadStart:], Size: len(body)}
+	m := ingest.Message{From: &c.sender, Topic: string(body[2:topicEnd]), Payload: body[payloadStart:], Size: len(body), Resent: first&8 != 0}
 	if retain { // the flag is cleared on a live message [MQTT-3.3.1-9]
 		m.Refusal = &retained
+	} else {
+		s.heard.Store(true)
 	}
 	s.taking.Lock()
 	defer s.taking.Unlock()
 	// This fails only when the connection or the gateway is going down. The broker then sends it again.
-	_ = s.receipts.Put(c.ctx, s.sink, &m, qos, id, 0)
+	_ = c.inbox.Put(c.ctx, s.sink, &m, qos, id, 0)
 	return nil
 }

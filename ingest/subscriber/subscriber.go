@@ -44,6 +44,8 @@ type Config struct {
 	// SubscriptionFile is where the session's subscriptions are noted, so that an old one
 	// can be removed after the filter or group changes. MQTT has no way to ask the broker for them.
 	SubscriptionFile string
+	// SessionFile is where the session is noted, so that its loss is known after a restart too.
+	SessionFile string
 	// LoginName and ClientIDName are what messages call those settings.
 	LoginName, ClientIDName string
 	Log                     zerolog.Logger
@@ -54,22 +56,28 @@ type Config struct {
 type Subscriber struct {
 	cfg          Config
 	subscription *subscription
+	session      *session
 	sink         *ingest.Sink
 
-	loggedIn  atomic.Bool
-	cutShort  int        // connections in a row that the broker closed early
-	taking    sync.Mutex // guards receipts
-	receipts  mqttwire.Receipts
-	reporting sync.Mutex // guards up and problem
-	up        bool
-	problem   string
+	loggedIn, heard atomic.Bool
+	cutShort        int        // connections in a row that the broker closed early
+	taking          sync.Mutex // keeps messages from overtaking the CONNACK
+	receipts        mqttwire.Receipts
+	reporting       sync.Mutex // guards the rest
+	up              bool
+	problem         string
+	history         ingest.Subscription
 }
 
 // New returns a subscriber that has not connected yet.
 func New(cfg Config) (*Subscriber, error) {
-	subscription, err := newSubscription(cfg.Filter, cfg.ShareGroup, cfg.SubscriptionFile)
+	subscription, err := newSubscription(shared(cfg.ShareGroup, cfg.Filter), cfg.SubscriptionFile)
+	if err != nil {
+		return nil, err
+	}
+	session, err := newSession(cfg)
 	cfg.Log = cfg.Log.With().Stringer("broker", cfg.Endpoint).Logger()
-	return &Subscriber{cfg: cfg, subscription: subscription, problem: fmt.Sprintf("not yet subscribed at %s", cfg.Endpoint)}, err
+	return &Subscriber{cfg: cfg, subscription: subscription, session: session, problem: fmt.Sprintf("not yet subscribed at %s", cfg.Endpoint)}, err
 }
 
 func newReconnectBackoff() *backoff.ExponentialBackOff {
@@ -131,9 +139,10 @@ func (s *Subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 		wake.Sleep(c.ctx.Done(), goodbyeTimeout)
 		_ = c.Close()
 	})()
+	c.inbox.Receipts = &s.receipts
 	c.frames.Intercept = func(first byte, size int) (bool, error) {
 		if first>>4 != packets.Publish {
-			return false, nil
+			return c.countPongs(first, size)
 		}
 		return true, s.take(c, first, size)
 	}
@@ -146,11 +155,15 @@ func (s *Subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 	s.taking.Lock()
 	resumed, err := c.logIn(ctx, client)
 	if err == nil && !resumed {
-		s.receipts = mqttwire.Receipts{}
+		s.receipts.Clear()
 	}
 	s.taking.Unlock()
 	if err != nil {
 		return 0, err
+	}
+
+	if s.session.loggedIn(resumed) {
+		s.reportSessionLost()
 	}
 
 	began := time.Now()
@@ -162,6 +175,9 @@ func (s *Subscriber) connectOnce(ctx context.Context) (time.Duration, error) {
 	case <-ctx.Done():
 		client.Disconnect(uint(goodbyeTimeout.Milliseconds()))
 	case err := <-lost: // paho has stopped reading, so messages stay in order
+		s.taking.Lock()
+		c.inbox.Close()
+		s.taking.Unlock()
 		if !errors.Is(err, errConnDown) {
 			return lasted, fmt.Errorf("%w: %w", errProtocol, err)
 		}
@@ -182,8 +198,11 @@ func (s *Subscriber) maintain(ctx context.Context, c *conn, client paho.Client) 
 	// mochi refuses a SUBSCRIBE whose packet id is also that of a message in flight.
 	retry := newReconnectBackoff()
 	for ctx.Err() == nil {
-		warning, err := s.subscription.apply(ctx, client)
+		warning, err := s.subscription.apply(ctx, c, client)
 		if err == nil {
+			if err := s.session.subscribed(); err != nil {
+				warning = err.Error()
+			}
 			s.report(true, cmp.Or(s.contested(), warning))
 			if !wake.Sleep(ctx.Done(), steadyAfter) {
 				s.report(true, warning)
@@ -207,14 +226,27 @@ func (s *Subscriber) report(up bool, problem string) {
 	case problem == "" && up && (!s.up || s.problem != ""):
 		s.cfg.Log.Info().Str("topic", s.subscription.filter).Str("clientId", s.cfg.ClientID).Msg("subscribed to the MQTT broker")
 	}
-	s.up, s.problem = up, problem
+	if s.up, s.problem = up, problem; up && s.history.UnheardSince.IsZero() {
+		s.history.UnheardSince = time.Now()
+	}
+}
+
+func (s *Subscriber) reportSessionLost() {
+	s.reporting.Lock()
+	defer s.reporting.Unlock()
+	s.history.SessionsLost++
+	s.history.LastSessionLost = time.Now()
+	s.cfg.Log.Error().Msg("the broker has lost the gateway's session: samples that it took while the gateway was away are lost")
 }
 
 // State counts the one connection while it is logged in.
 func (s *Subscriber) State() ingest.State {
 	s.reporting.Lock()
 	defer s.reporting.Unlock()
-	state := ingest.State{Up: s.up, Problem: s.problem}
+	state := ingest.State{Up: s.up, Problem: s.problem, Subscription: s.history}
+	if s.heard.Load() {
+		state.UnheardSince = time.Time{}
+	}
 	if s.loggedIn.Load() {
 		state.Connections = 1
 	}
@@ -236,8 +268,6 @@ type releaseWatcher struct{ s *Subscriber }
 
 func (w releaseWatcher) Put(_ string, p packets.ControlPacket) {
 	if release, ok := p.(*packets.PubrelPacket); ok {
-		w.s.taking.Lock()
-		defer w.s.taking.Unlock()
 		w.s.receipts.Release(release.MessageID)
 	}
 }

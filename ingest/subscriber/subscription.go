@@ -22,13 +22,19 @@ type subscription struct {
 	filter string
 	stale  []string // filters of earlier runs that the session may still hold
 	file   string
+	// qos is what to ask for.
+	qos byte
 }
 
-func newSubscription(filter, group, file string) (*subscription, error) {
-	if group != "" {
-		filter = "$share/" + group + "/" + filter
+func shared(group, filter string) string {
+	if group == "" {
+		return filter
 	}
-	s := &subscription{filter: filter, file: file}
+	return "$share/" + group + "/" + filter
+}
+
+func newSubscription(filter, file string) (*subscription, error) {
+	s := &subscription{filter: filter, file: file, qos: subscriptionQoS}
 	text, err := os.ReadFile(file)
 	if err == nil {
 		err = json.Unmarshal(text, &s.stale)
@@ -56,14 +62,14 @@ func (s *subscription) save() error {
 
 // apply subscribes, and only then removes old subscriptions, so that no message falls between them.
 // The warning names a fault that leaves the subscription working.
-func (s *subscription) apply(ctx context.Context, client paho.Client) (warning string, err error) {
-	if granted, err := subscribe(ctx, client, s.filter, subscriptionQoS); err != nil {
+func (s *subscription) apply(ctx context.Context, c *conn, client paho.Client) (warning string, err error) {
+	if granted, err := s.subscribe(ctx, c, client); err != nil {
 		return "", err
 	} else if granted == 0 {
 		warning = "the broker grants only QoS 0, so it keeps no samples while the gateway is away"
 	}
 	if len(s.stale) > 0 {
-		if err := await(ctx, client.Unsubscribe(s.stale...)); err != nil {
+		if err := c.awaitAnswer(ctx, client.Unsubscribe(s.stale...)); err != nil {
 			return "", fmt.Errorf("unsubscribe from %q: %w", s.stale, err)
 		}
 		s.stale = nil
@@ -74,10 +80,20 @@ func (s *subscription) apply(ctx context.Context, client paho.Client) (warning s
 	return warning, nil
 }
 
-// subscribe returns the QoS that the broker grants. paho takes a refusal for a success.
-func subscribe(ctx context.Context, client paho.Client, filter string, qos byte) (granted byte, err error) {
+// subscribe returns the QoS that the broker grants. AWS IoT Core does not answer a SUBSCRIBE for QoS 2.
+func (s *subscription) subscribe(ctx context.Context, c *conn, client paho.Client) (granted byte, err error) {
+	if granted, err = c.subscribe(ctx, client, s.filter, s.qos); errors.Is(err, errUnanswered) && s.qos > 1 {
+		if granted, err = c.subscribe(ctx, client, s.filter, 1); err == nil {
+			s.qos = 1
+		}
+	}
+	return granted, err
+}
+
+// subscribe asks once. paho takes a refusal for a success.
+func (c *conn) subscribe(ctx context.Context, client paho.Client, filter string, qos byte) (granted byte, err error) {
 	token := client.Subscribe(filter, qos, nil).(*paho.SubscribeToken)
-	if err := await(ctx, token); err != nil {
+	if err := c.awaitAnswer(ctx, token); err != nil {
 		return 0, fmt.Errorf("subscribe to %q: %w", filter, err)
 	}
 	for _, granted = range token.Result() { // paho's key for it lacks any $share/GROUP/

@@ -7,14 +7,16 @@ import (
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 
+	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/ingest/endpoint"
 )
 
-// Trial tries a broker by the subscriber's own way in. It needs a client id of its own, and joins no
-// share group, so that it takes nothing from a running gateway.
+// Trial tries a broker by the subscriber's own way in. It needs a client id of its own, which also names
+// its share group, so that it takes nothing from a running gateway.
 type Trial struct {
 	Endpoint endpoint.Endpoint
 	ClientID string
+	Shared   bool
 }
 
 const (
@@ -24,26 +26,66 @@ const (
 	TrialMessages = 2000
 )
 
-func (t Trial) connect(ctx context.Context, clean bool, receive paho.MessageHandler) (paho.Client, error) {
+// trialPatience is how long a trial waits for a message.
+const trialPatience = 2 * time.Second
+
+// trialClient is logged in until Disconnect.
+type trialClient struct {
+	paho.Client
+	conn *conn
+}
+
+func (t Trial) connect(ctx context.Context, clean bool, receive paho.MessageHandler) (trialClient, error) {
 	c, options, err := dial(ctx, t.Endpoint, t.ClientID)
 	if err == nil {
 		client := paho.NewClient(options.SetCleanSession(clean).SetDefaultPublishHandler(receive))
 		if _, err = c.logIn(ctx, client); err == nil {
-			return client, nil
+			go c.ping(c.ctx)
+			return trialClient{client, c}, nil
 		}
 		c.Close()
 	}
-	return nil, fmt.Errorf("cannot connect to %s: %w", t.Endpoint, err)
+	return trialClient{}, fmt.Errorf("cannot connect to %s: %w", t.Endpoint, err)
 }
 
-// Subscribe returns the QoS that the broker grants for a filter.
-func (t Trial) Subscribe(ctx context.Context, filter string) (granted byte, err error) {
-	client, err := t.connect(ctx, true, nil)
+// Subscription is what came of a trial's.
+type Subscription struct {
+	Granted byte
+	// Heard is set if a live message came within two seconds.
+	Heard bool
+}
+
+// Subscribe subscribes as a gateway does, and listens.
+func (t Trial) Subscribe(ctx context.Context, filter string) (Subscription, error) {
+	return t.listen(ctx, filter, func(paho.Client) {})
+}
+
+// Delivers reports whether the broker sends a subscriber what is published on a topic of the trial's own.
+func (t Trial) Delivers(ctx context.Context) bool {
+	topic := TrialTopic + t.ClientID
+	s, _ := t.listen(ctx, topic, func(client paho.Client) { client.Publish(topic, 1, false, "trial") })
+	return s.Heard
+}
+
+func (t Trial) listen(ctx context.Context, filter string, subscribed func(paho.Client)) (s Subscription, err error) {
+	heard := wake.New()
+	client, err := t.connect(ctx, true, func(_ paho.Client, m paho.Message) {
+		if !m.Retained() {
+			heard.Notify()
+		}
+	})
 	if err != nil {
-		return 0, err
+		return s, err
 	}
 	defer client.Disconnect(100)
-	return subscribe(ctx, client, filter, 1)
+	if t.Shared {
+		filter = shared(t.ClientID, filter)
+	}
+	if s.Granted, err = (&subscription{filter: filter, qos: subscriptionQoS}).subscribe(ctx, client.conn, client); err == nil {
+		subscribed(client)
+		s.Heard = wake.Sleep(heard, trialPatience)
+	}
+	return s, err
 }
 
 // QueueLength returns how many of TrialMessages the broker keeps for a session that is away.
@@ -60,7 +102,7 @@ func (t Trial) QueueLength(ctx context.Context) (kept int, err error) {
 			client.Disconnect(100)
 		}
 	}()
-	_, err = subscribe(ctx, absent, topic, 1)
+	_, err = absent.conn.subscribe(ctx, absent, topic, 1)
 	if absent.Disconnect(100); err != nil {
 		return 0, err
 	}
@@ -77,7 +119,7 @@ func (t Trial) QueueLength(ctx context.Context) (kept int, err error) {
 	for ; kept < TrialMessages; kept++ {
 		select {
 		case <-arrived:
-		case <-time.After(2 * time.Second):
+		case <-time.After(trialPatience):
 			return kept, nil
 		case <-ctx.Done():
 			return 0, ctx.Err()

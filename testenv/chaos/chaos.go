@@ -47,7 +47,8 @@ func Run(t testenv.TB, cfg Config) Report {
 		s.wait(4)
 		s.inject(diskFull, nil)
 	}
-	s.storm(func() bool { return len(s.injected) < cfg.Faults }, faults)
+	s.inject(clocksGoWrong, nil)
+	s.storm(func() bool { return len(s.injected) <= cfg.Faults }, faults)
 	// The other gateway must finish this one's windows and uploads. A broker would keep its share for it.
 	if len(s.gateways) == 2 && !s.shared {
 		s.inject(uplinkCut, func() { s.wait(2); s.inject(gatewayLost, nil) })

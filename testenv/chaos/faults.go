@@ -6,10 +6,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/streamgauge/streamgauge/delay/wake"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/faulty"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
 )
 
 // fault breaks something, calls during, and fixes it.
@@ -46,7 +49,7 @@ const stall = 7 * time.Second
 var faults = []fault{
 	gatewayKilled, gatewayKilled, gatewayStopped, gatewayPaused, windowChanged,
 	redisKilled, redisStalled, scriptsFlushed, redisRepliesLost, redisFull, recordDamaged, diskFull,
-	brokerRestarted, brokerForgets, brokerAcksLost,
+	brokerRestarted, brokerForgets, brokerAcksLost, brokerFlaps, clocksGoWrong,
 	natsRestarted, uplinkCut, uplinkSwallows, confirmationsLost, publishDenied, streamGone, sequenceZero, leafLinkSwallows,
 }
 
@@ -128,9 +131,8 @@ var redisFull = fault{name: "Redis full during an outage", applies: separateRedi
 	})
 	during()
 	s.uplink.Restore()
-	const stored = `streamgauge_samples_total{outcome="stored"}`
-	before := s.total(stored)
-	s.await("samples are stored again", func() bool { return s.total(stored) > before+float64(s.Streams) })
+	before := s.total(storedSamples)
+	s.await("samples are stored again", func() bool { return s.total(storedSamples) > before+float64(s.Streams) })
 	testenv.Must(s.t, s.rdb.ConfigSet(ctx, "maxmemory", "1gb").Err())
 }}
 
@@ -170,6 +172,40 @@ var brokerForgets = fault{name: "broker restarted without its sessions", applies
 
 var brokerAcksLost = linkFault("link to the broker swallows bytes", broker, func(s *site) *faulty.Link { return s.brokerLink }, (*faulty.Link).Swallow).
 	only(behindMosquitto)
+
+var brokerFlaps = fault{name: "link to the broker flaps", target: broker, lasts: stall, applies: behindMosquitto, run: func(s *site, during func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	var flapping sync.WaitGroup
+	flapping.Go(func() {
+		for ended := false; !ended; ended = wake.Sleep(ctx.Done(), s.Window*3/4) {
+			s.brokerLink.Cut()
+			s.brokerLink.Restore()
+		}
+	})
+	defer flapping.Wait()
+	defer stop()
+	during()
+}}
+
+// Only live samples show a clock up, so nothing else fails until they have. The clocks then stay wrong.
+var clocksGoWrong = fault{name: "clocks go wrong", run: func(s *site, _ func()) {
+	s.await("samples come live", func() bool {
+		s.fleet.Lag()
+		before := s.total(storedSamples)
+		time.Sleep(time.Second)
+		taken, sent := s.total(storedSamples)-before, float64(s.Streams)/s.Interval.Seconds()
+		return s.allReady() && s.fleet.Connected() == connections && s.fleet.Lag() < time.Second && taken > 0 && taken < 2*sent
+	})
+	for _, kind := range fleet.ClockFaults {
+		if s.badClocks < s.Streams/4 {
+			s.fleet.BreakClock(s.badClocks, kind)
+			s.badClocks++
+		}
+	}
+	time.Sleep(2*time.Second + 16*s.Interval)
+}}
+
+const storedSamples = `streamgauge_samples_total{outcome="stored"}`
 
 func linkFault(name string, target target, link func(*site) *faulty.Link, spoil func(*faulty.Link)) fault {
 	return fault{name: name, target: target, lasts: 2 * time.Second, run: func(s *site, during func()) {

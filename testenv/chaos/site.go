@@ -99,9 +99,11 @@ type site struct {
 
 	injected []string
 	damaged  int64
+	// badClocks is how many streams, from the first, have had their clock broken.
+	badClocks int
 }
 
-const prefix = "{streamgauge}:"
+const prefix, connections = "{streamgauge}:", 10
 
 func startSite(t testenv.TB, cfg Config, l layout) *site {
 	s := &site{Config: cfg, layout: l, t: t, random: rand.New(rand.NewPCG(cfg.Seed, 0x6368616f73))}
@@ -167,7 +169,7 @@ func (s *site) newFleet(brokers ...string) (f *fleet.Fleet, done func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.t.Cleanup(cancel)
 	f = fleet.New(fleet.Config{
-		Brokers: fleet.Brokers(brokers...), Streams: s.Streams, Connections: 10, Start: s.began, Interval: s.Interval, Repeats: 0.05, Seed: s.Seed,
+		Brokers: fleet.Brokers(brokers...), Streams: s.Streams, Connections: connections, Start: s.began, Interval: s.Interval, Repeats: 0.05, Seed: s.Seed,
 	})
 	return f, f.Start(ctx)
 }

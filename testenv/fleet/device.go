@@ -83,7 +83,9 @@ func (d *device) write(ctx context.Context, conn net.Conn, inFlight chan<- int64
 		stream, round := d.sampleAt(position)
 		if position%2 == 1 {
 			var repeats bool
-			if round, repeats = d.repeated(stream, round); !repeats {
+			// The repeat of a sample that has no identity would count, and could hide one that is lost.
+			clock := d.clocks[stream].Load()
+			if round, repeats = d.repeated(stream, round); !repeats || clock != nil && clock.anonymous {
 				continue
 			}
 		} else if wait := time.Until(d.due(stream, round)); wait > 0 && round < d.rounds.Load() {
@@ -131,7 +133,7 @@ func (d *device) appendPayload(b []byte, device string, stream int, round int64)
 	b = append(append(append(b, `{"deviceNum":"`...), device...), `","channelNum":"1","unitId":"`...)
 	b = append(append(b, UnitID(stream)...), `","lostRate":`...)
 	b = append(strconv.AppendFloat(b, d.LostRate(stream, round), 'f', -1, 64), `,"timestamp":`...)
-	return append(strconv.AppendInt(b, d.timestamp(stream, round), 10), '}')
+	return append(strconv.AppendInt(b, d.shown(stream, round), 10), '}')
 }
 
 // readAcks relies on acknowledgements keeping their order [MQTT-4.6.0-2].

@@ -60,6 +60,8 @@ type Fleet struct {
 	cfg     Config
 	rounds  atomic.Int64
 	devices []*device
+	// clocks has an entry for each stream, which is nil while its clock is right.
+	clocks []atomic.Pointer[brokenClock]
 	// waits counts acknowledgements by how long they took, in steps of waitStep. The last takes all longer ones.
 	waits [1000]atomic.Int64
 }
@@ -74,7 +76,7 @@ func New(cfg Config) *Fleet {
 	if cfg.Start.IsZero() {
 		cfg.Start = time.Now()
 	}
-	f := &Fleet{cfg: cfg}
+	f := &Fleet{cfg: cfg, clocks: make([]atomic.Pointer[brokenClock], cfg.Streams)}
 	f.rounds.Store(cmp.Or(int64(cfg.Rounds), math.MaxInt32))
 	for i := range cfg.Connections {
 		f.devices = append(f.devices, &device{Fleet: f, index: i, streams: int64((cfg.Streams - i + cfg.Connections - 1) / cfg.Connections)})

@@ -52,7 +52,11 @@ func (f *Fleet) CheckBefore(centre *Centre, boundary int64) Verdict {
 		for rounds > 0 && f.timestamp(stream, rounds-1) >= boundary {
 			rounds--
 		}
-		f.checkStream(&v, stream, rounds, byDevice[DeviceNum(stream)])
+		check := f.checkStream
+		if f.clocks[stream].Load() != nil {
+			check = f.checkBrokenClock
+		}
+		check(&v, stream, rounds, byDevice[DeviceNum(stream)])
 		delete(byDevice, DeviceNum(stream))
 	}
 	for device := range byDevice {

@@ -87,6 +87,7 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	g.held = append(g.held, g.HTTP)
 
 	c.Store.OnClose = func(by window.Trigger, delay time.Duration) { g.WindowClosed(by, delay) }
+	c.Store.Synchronised = clockSynchronised
 	store := window.New(g.rdb, c.Store)
 	g.Monitor = health.New(health.Config{
 		Version: version, Windows: c.Store, Subject: s.NATSSubject, Delivery: c.Reporter.Delivery,
@@ -121,6 +122,7 @@ func (g *Gateway) takeDataDir(s *settings.Gateway, c *settings.Configs) error {
 		}
 	}
 	c.Subscriber.ClientID, c.Subscriber.SubscriptionFile = "streamgauge-"+id, filepath.Join(s.DataDir, "subscriptions")
+	c.Subscriber.SessionFile = filepath.Join(s.DataDir, "session")
 
 	namespace := window.Prefix(s.Namespace) + settings.Redact(s.RedisURL)
 	c.Store.KeepID = func(id string) error { return datadir.KeepNamespaceID(s.DataDir, namespace, id) }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/reporter"
 	"github.com/streamgauge/streamgauge/window"
 )
@@ -16,8 +18,15 @@ const staleBacklog = 5 * time.Minute
 // stalledAfter is later than the outage grace lets any window be.
 const stalledAfter = 45 * time.Second
 
-// emptiedIsNews is how long an emptied Redis is a problem. After that it is a note.
-const emptiedIsNews = time.Hour
+// lossIsNews is how long an emptied Redis or a lost session is a problem. After that it is a note.
+const lossIsNews = time.Hour
+
+// overLimitIsNews is how long after the last sample that a limit refused that is a problem.
+const overLimitIsNews = 5 * time.Minute
+
+// UnheardAdvice gives the likely causes of a subscription that brings nothing.
+const UnheardAdvice = "Check that devices publish to this broker, on topics within --mqtt-topic; that its access rules let this user read them, " +
+	"since Mosquitto grants any subscription and then filters; and, with --mqtt-share, that it has $share and another gateway does not take all."
 
 type findings []Finding
 
@@ -27,6 +36,8 @@ func (f *findings) add(what, do string) { *f = append(*f, Finding{what, do}) }
 func (o observation) problems() []Finding {
 	f := findings{}
 	o.checkMQTT(&f)
+	o.checkSubscription(&f)
+	o.checkLimits(&f)
 	o.checkRedis(&f)
 	if o.counts != nil && o.counts.Overdue > stalledAfter {
 		f.add(fmt.Sprintf("Windows are not closing in time: the oldest is %v overdue.", o.counts.Overdue.Round(time.Second)),
@@ -51,8 +62,36 @@ func (o observation) checkMQTT(f *findings) {
 	}
 }
 
+func (o observation) checkSubscription(f *findings) {
+	if o.intake.SessionsLost > 0 && time.Since(o.intake.LastSessionLost) < lossIsNews {
+		f.add(o.sessionLost())
+	}
+	if since := o.intake.UnheardSince; o.intake.Up && !since.IsZero() && time.Since(since) > o.cfg.Windows.SilentAfter {
+		f.add(fmt.Sprintf("MQTT: subscribed for %v, but no message has come.", time.Since(since).Round(time.Second)), UnheardAdvice)
+	}
+}
+
+func (o observation) sessionLost() (what, do string) {
+	return fmt.Sprintf("The broker had lost the gateway's session at %s: what it took while the gateway was not subscribed is lost.", utc(o.intake.LastSessionLost)),
+		"Make it keep sessions through a restart (`persistence true` in Mosquitto), and for longer than the gateway can be away."
+}
+
+func utc(t time.Time) string { return t.UTC().Format(time.DateTime + " UTC") }
+
+// checkLimits reports good samples that are dropped.
+func (o observation) checkLimits(f *findings) {
+	for _, limit := range []struct{ reason, flags string }{
+		{ingest.ReasonTooManyStreams, "--max-streams or --max-device-streams"}, {ingest.ReasonWindowFull, "--max-window-samples"},
+	} {
+		i := slices.IndexFunc(o.rejects.Latest, func(r ingest.Reject) bool { return r.Reason == limit.reason })
+		if i >= 0 && time.Since(time.UnixMilli(o.rejects.Latest[i].Time)) < overLimitIsNews {
+			f.add(fmt.Sprintf("Samples are being dropped: %s.", o.rejects.Latest[i].Cause), "The latest rejects name the sender. Fix it, or raise "+limit.flags+".")
+		}
+	}
+}
+
 func (o observation) checkRedis(f *findings) {
-	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) < emptiedIsNews {
+	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) < lossIsNews {
 		f.add(o.emptied())
 	}
 	const freeDisk = "Free room on the disk of --data-dir, or let the backlog drain."
@@ -78,8 +117,7 @@ func (o observation) checkRedis(f *findings) {
 }
 
 func (o observation) emptied() (what, do string) {
-	return fmt.Sprintf("Redis was found empty at %s: its open windows, waiting results and deduplication history are lost.",
-			o.redis.LastEmptied.UTC().Format(time.DateTime+" UTC")),
+	return fmt.Sprintf("Redis was found empty at %s: its open windows, waiting results and deduplication history are lost.", utc(o.redis.LastEmptied)),
 		"Find out whether it was flushed, replaced or restarted without its append-only file. Devices that still have their samples can send them again."
 }
 
@@ -134,8 +172,18 @@ func (o observation) notes() []Finding {
 	case o.uplink.Mode == reporter.Core:
 		f.add("No stream has answered. Results that a subscriber takes without an answer stay unconfirmed.", useStream)
 	}
-	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) >= emptiedIsNews {
+	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) >= lossIsNews {
 		f.add(o.emptied())
+	}
+	if o.intake.SessionsLost > 0 && time.Since(o.intake.LastSessionLost) >= lossIsNews {
+		f.add(o.sessionLost())
+	}
+	if o.intake.BacklogWaits {
+		f.add("Devices' buffers wait for room in Redis, so that live samples keep theirs.", "They go on as windows close. A higher cap on Redis's memory takes them sooner.")
+	}
+	if behind := o.redis.ClockBehind; behind > 0 {
+		f.add(fmt.Sprintf("This machine's clock is not synchronised, and most devices agree on a time %v later. Samples are dated by theirs.", behind.Round(time.Second)),
+			"Set up time synchronisation. Until then, events and createTime carry this machine's time.")
 	}
 	if o.redisDown() != nil {
 		return f

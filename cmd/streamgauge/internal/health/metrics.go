@@ -62,8 +62,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	labelled(s, counter, "streamgauge_samples_total", "Samples taken, by outcome.", "outcome", map[string]uint64{
 		"stored": o.intake.Stored, "duplicate": o.intake.Duplicate, "unmeasured": o.intake.Unmeasured, "rejected": o.intake.Rejected,
 	})
-	labelled(s, counter, "streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", c.Pipeline.Rejects().Counts)
+	labelled(s, counter, "streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", o.rejects.Counts)
 	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
+	s.counter("streamgauge_mqtt_sessions_lost_total", "Times that the external broker had lost the gateway's session.", o.intake.SessionsLost)
 	s.gauge("streamgauge_intake_held_back", "1 while Redis cannot store samples.", bit(o.intake.HeldBack != nil || o.redis.Problem != nil))
 	s.counter("streamgauge_redis_emptied_total", "Times that Redis was found to have lost its data.", o.redis.Emptied)
 	s.counter("streamgauge_locks_lost_total", "Batches of windows that lost a lock, and were closed again.", o.redis.LocksLost)

@@ -78,10 +78,11 @@ func (c *counts) backlogAge() time.Duration { return max(c.OldestResult, c.queue
 
 // observation is the gateway at one moment.
 type observation struct {
-	cfg    Config
-	intake ingest.Status
-	redis  window.Health
-	uplink reporter.Status
+	cfg     Config
+	intake  ingest.Status
+	rejects ingest.Rejects
+	redis   window.Health
+	uplink  reporter.Status
 	// disk is nil unless it is that of the gateway's own Redis.
 	disk *ownredis.Disk
 	// counts is nil when Redis did not give them, and countErr says why.
@@ -90,7 +91,7 @@ type observation struct {
 }
 
 func (m *Monitor) observe() observation {
-	o := observation{cfg: m.cfg}
+	o := observation{cfg: m.cfg, rejects: m.Pipeline.Rejects()}
 	o.counts, o.countErr = m.count()
 	o.intake, o.redis, o.uplink = m.Pipeline.Status(), m.Store.Health(), m.Reporter.Status()
 	if m.OwnRedis != nil {

@@ -38,6 +38,7 @@ func (g *Gateway) Configs() (Configs, error) {
 		c.Subscriber.Filter = c.Decoder.Filter()
 	}
 	c.Store, errs[2] = g.windows(g.Namespace)
+	c.Store.SharedSamples = g.MQTTShare != ""
 	c.Reporter, errs[3] = g.reporter()
 	c.RedisMaxMemory, errs[4] = g.maxMemory()
 	c.HTTPToken, errs[5] = g.Token()

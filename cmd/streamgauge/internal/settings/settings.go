@@ -46,6 +46,7 @@ func vars() kong.Vars {
 		"severe":           strconv.FormatFloat(w.Severe, 'g', -1, 64),
 		"repeatMemory":     strconv.Itoa(w.RepeatMemory),
 		"maxStreams":       strconv.Itoa(w.MaxStreams),
+		"maxDeviceStreams": strconv.Itoa(w.MaxDeviceStreams),
 		"maxWindowSamples": strconv.Itoa(w.MaxWindowSamples),
 		"maxConnections":   strconv.Itoa(broker.DefaultMaxConnections),
 	}

@@ -13,16 +13,18 @@ import (
 
 // Windows says how samples become results.
 type Windows struct {
-	Site              string        `placeholder:"NAME" help:"Goes on every result. Without it, the namespace keeps its name, and a new one gets the host name and four random characters."`
-	Window            time.Duration `default:"${window}" help:"The length of a window: 1s or more."`
-	Grace             time.Duration `default:"${grace}" help:"How much longer than that a window waits for its samples."`
-	SampleInterval    time.Duration `default:"${sampleInterval}" help:"How often a stream sends. It gives expectedCount."`
-	SilentAfter       time.Duration `default:"${silentAfter}" help:"Report a stream as silent after this long without a measured sample."`
-	DegradedThreshold float64       `default:"${degraded}" help:"A sample at or above this lostRate is degraded."`
-	SevereThreshold   float64       `default:"${severe}" help:"A sample at or above this lostRate is severe."`
-	RepeatMemory      int           `default:"${repeatMemory}" help:"How many reported samples of each stream are remembered, to know their repeats."`
-	MaxStreams        int           `default:"${maxStreams}" help:"The most streams heard within an hour."`
-	MaxWindowSamples  int           `default:"${maxWindowSamples}" help:"The most samples in one stream's window, repeats included."`
+	Site              string               `placeholder:"NAME" help:"Goes on every result. Without it, the namespace keeps its name, and a new one gets the host name and four random characters."`
+	Window            time.Duration        `default:"${window}" help:"The length of a window: 1s or more."`
+	Grace             time.Duration        `default:"${grace}" help:"How much longer than that a window waits for its samples."`
+	SampleInterval    time.Duration        `default:"${sampleInterval}" help:"How often a stream sends. It gives expectedCount."`
+	SilentAfter       time.Duration        `default:"${silentAfter}" help:"Report a stream as silent after this long without a measured sample."`
+	Timestamps        telemetry.Timestamps `default:"auto" help:"What dates a sample: auto corrects wrong clocks, device believes them, arrival ignores them."`
+	DegradedThreshold float64              `default:"${degraded}" help:"A sample at or above this lostRate is degraded."`
+	SevereThreshold   float64              `default:"${severe}" help:"A sample at or above this lostRate is severe."`
+	RepeatMemory      int                  `default:"${repeatMemory}" help:"How many reported samples of each stream are remembered, to know their repeats."`
+	MaxStreams        int                  `default:"${maxStreams}" help:"The most streams that are kept. A new one takes the place of the longest silent."`
+	MaxDeviceStreams  int                  `default:"${maxDeviceStreams}" help:"The same for one deviceNum."`
+	MaxWindowSamples  int                  `default:"${maxWindowSamples}" help:"The most samples in one stream's window, repeats included."`
 }
 
 func (w Windows) windows(namespace string) (window.Config, error) {
@@ -31,6 +33,7 @@ func (w Windows) windows(namespace string) (window.Config, error) {
 	c.Rules = telemetry.Rules{Site: w.Site, SampleInterval: w.SampleInterval, Degraded: w.DegradedThreshold, Severe: w.SevereThreshold}
 	c.Host, _ = os.Hostname() // A site can be named without one.
 	c.RepeatMemory, c.MaxStreams, c.MaxWindowSamples = w.RepeatMemory, w.MaxStreams, w.MaxWindowSamples
+	c.MaxDeviceStreams, c.Timestamps = w.MaxDeviceStreams, w.Timestamps
 	return c, checkWindows(c)
 }
 
@@ -60,6 +63,10 @@ func checkWindows(c window.Config) error {
 		return fmt.Errorf("--repeat-memory %d: must be at least 1", c.RepeatMemory)
 	case c.MaxStreams < 1:
 		return fmt.Errorf("--max-streams %d: must be at least 1", c.MaxStreams)
+	case c.MaxDeviceStreams < 1:
+		return fmt.Errorf("--max-device-streams %d: must be at least 1", c.MaxDeviceStreams)
+	case c.Timestamps != telemetry.AutoTimestamps && c.Timestamps != telemetry.DeviceTimestamps && c.Timestamps != telemetry.ArrivalTimestamps:
+		return fmt.Errorf("--timestamps %q: must be auto, device or arrival", c.Timestamps)
 	case int64(c.MaxWindowSamples) < int64(c.Window/c.SampleInterval):
 		return fmt.Errorf("--max-window-samples %d: must be at least the %d samples that a window expects",
 			c.MaxWindowSamples, c.Window/c.SampleInterval)

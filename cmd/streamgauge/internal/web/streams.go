@@ -110,7 +110,11 @@ func (s *stream) clockError() int64 {
 	if s.ClockOffset == nil {
 		return -1
 	}
-	return max(*s.ClockOffset, -*s.ClockOffset)
+	off := max(*s.ClockOffset, -*s.ClockOffset)
+	if s.ClockFault != "" { // before any that is merely off, though a coarse one may be on time
+		off += math.MaxInt64 / 2
+	}
+	return off
 }
 
 type query struct {

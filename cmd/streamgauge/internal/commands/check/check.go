@@ -22,7 +22,7 @@ type Cmd struct {
 }
 
 // linkTimeout bounds the whole test of one link.
-const linkTimeout = 20 * time.Second
+const linkTimeout = 30 * time.Second
 
 // Run prints a line for each check, and fails if a link is down or a setting would break the promise.
 // It takes no message from a running gateway, and publishes no result.

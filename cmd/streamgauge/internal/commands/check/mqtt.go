@@ -6,13 +6,15 @@ import (
 	"errors"
 	"syscall"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/ingest/subscriber"
 )
 
 func (list *checklist) mqtt(ctx context.Context, c *Cmd, configs settings.Configs) {
 	if c.MQTTURL != "" {
-		list.broker(ctx, subscriber.Trial{Endpoint: configs.Subscriber.Endpoint, ClientID: "sg-check-" + rand.Text()[:10]}, configs.Subscriber.Filter)
+		trial := subscriber.Trial{Endpoint: configs.Subscriber.Endpoint, ClientID: "sg-check-" + rand.Text()[:10], Shared: c.MQTTShare != ""}
+		list.broker(ctx, trial, configs.Subscriber.Filter)
 		return
 	}
 	switch b, _, err := c.Listen(configs.Broker); {
@@ -27,14 +29,25 @@ func (list *checklist) mqtt(ctx context.Context, c *Cmd, configs settings.Config
 }
 
 func (list *checklist) broker(ctx context.Context, trial subscriber.Trial, filter string) {
-	if granted, err := trial.Subscribe(ctx, filter); err != nil {
+	subscription, err := trial.Subscribe(ctx, filter)
+	switch plain := (subscriber.Trial{Endpoint: trial.Endpoint, ClientID: trial.ClientID}); {
+	case err != nil && trial.Shared:
+		list.fail("%v; --mqtt-share needs a broker that has $share", err)
+		return
+	case err != nil:
 		list.fail("%v", err)
 		return
-	} else if granted == 0 {
+	case subscription.Granted == 0:
 		list.fail("the broker grants only QoS 0 (max_qos), so it does not wait for the gateway's acknowledgement")
 		return
+	case trial.Shared && !subscription.Heard && !trial.Delivers(ctx) && plain.Delivers(ctx):
+		list.fail("the broker grants a $share subscription but delivers nothing to it; leave out --mqtt-share")
+		return
 	}
-	list.ok("%s takes a subscription to %s", trial.Endpoint, filter)
+	list.ok("%s takes a subscription to %s, at QoS %d", trial.Endpoint, filter, subscription.Granted)
+	if !subscription.Heard {
+		list.warn("no message came on it within 2 s. %s", health.UnheardAdvice)
+	}
 
 	switch kept, err := trial.QueueLength(ctx); {
 	case err != nil || kept == 0:

@@ -37,7 +37,7 @@ func (c *Cmd) showSample(con console.Console) error {
 
 	samples, rejects := decoder.Decode(nil, topic, payload, time.Now().UnixMilli())
 	for i := range samples {
-		fmt.Fprintln(con.Out, describe(&samples[i], location))
+		fmt.Fprintln(con.Out, describe(&samples[i], location, c.Timestamps))
 	}
 	var rejected int
 	for _, reject := range rejects {
@@ -50,7 +50,7 @@ func (c *Cmd) showSample(con console.Console) error {
 	return nil
 }
 
-func describe(s *telemetry.Sample, location *time.Location) string {
+func describe(s *telemetry.Sample, location *time.Location, timestamps telemetry.Timestamps) string {
 	ids := fmt.Sprintf("deviceNum=%q channelNum=%q unitId=%q", s.DeviceNum, s.ChannelNum, s.UnitID)
 	if s.Unmeasured {
 		return "unmeasured  " + ids
@@ -62,7 +62,7 @@ func describe(s *telemetry.Sample, location *time.Location) string {
 	if s.Timestamp != 0 {
 		text += fmt.Sprintf(" timestamp=%d (%s)", s.Timestamp, time.UnixMilli(s.Timestamp).In(location).Format("2006-01-02T15:04:05.000Z07:00"))
 	}
-	if _, restamped := s.DatedAt(); restamped {
+	if _, restamped := s.DatedAt(); restamped || timestamps == telemetry.ArrivalTimestamps {
 		text += ", dated on arrival"
 	}
 	return text

@@ -48,14 +48,17 @@ function meanLoss(s, page) {
   return el("td", `number ${grade(s.recentMean, page)}`, `${s.recentMean.toFixed(2)} %`);
 }
 
-function clock(offset) {
+const undatable = { stuck: "stuck", coarse: "too coarse", uptime: "an uptime", unset: "not set" };
+
+function clock({ clockOffsetMs: offset, clockFault: fault }) {
+  if (undatable[fault]) return el("td", "number warn", `${undatable[fault]}, dated on arrival`);
   if (offset === null) return el("td", "number quiet", "not sent");
   // The offset includes the time on the way, and is kept only to within a second.
   if (Math.abs(offset) < 2000) return el("td", "number quiet", "on time");
-  return el("td", "number warn", `${duration(Math.abs(offset))} ${offset > 0 ? "ahead" : "behind"}`);
+  return el("td", "number warn", `${duration(Math.abs(offset))} ${offset > 0 ? "ahead" : "behind"}${fault ? ", corrected" : ""}`);
 }
 
-const active = new Table("active", () => $("#order").value, (s, page) => [meanLoss(s, page), clock(s.clockOffsetMs)], "No stream is sending.");
+const active = new Table("active", () => $("#order").value, (s, page) => [meanLoss(s, page), clock(s)], "No stream is sending.");
 const silent = new Table("silent", () => "silent", (s, page) => [el("td", "number", duration(page.time - s.lastSeen))], "No stream is silent.");
 
 let typing;
