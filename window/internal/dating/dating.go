@@ -82,7 +82,11 @@ func (c *Clock) Date(s *telemetry.Sample, g *Gateway) Verdict {
 	held := !right && c.heldUp(s, v, arrived, g)
 	b := beat{timestamp: s.Timestamp, arrived: arrived, stray: !right || v.ID == 0, heldBack: s.HeldBack || held || believed}
 	if !s.Resent && c.observe(b, s, right && v.Date > c.right, g) {
-		if era, found := c.judge(g); found && (v.ID != 0 || !era.onArrival()) {
+		era, found := c.recovered()
+		if v.ID != 0 {
+			era, found = c.judge(g)
+		}
+		if found {
 			c.begin(era, g)
 			v, right = c.place(s.Timestamp, arrived)
 		}

@@ -1,6 +1,7 @@
 package dating
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -33,13 +34,18 @@ type evidence struct {
 	// last is the latest beat. beats end with it, and are empty while there is nothing to find out.
 	last  beat
 	beats []beat
+	// replayedAt is when a sample last came that was a little older than the one before it.
+	replayedAt int64
 }
 
 // observe notes a sample, which is fresh if it has the right time and is the newest that has. It reports
 // whether there is a new beat to judge by.
 func (e *evidence) observe(b beat, s *telemetry.Sample, fresh bool, g *Gateway) bool {
 	step, gap := b.timestamp-e.last.timestamp, b.arrived-e.last.arrived
-	together := gap < g.Interval/12
+	together, older := gap < g.Interval/12, step < 0 && step >= -Tolerance
+	if older {
+		e.replayedAt = b.arrived
+	}
 	if len(e.beats) == 0 && !b.stray && (step != 0 || together) {
 		if step != 0 {
 			e.last = b
@@ -47,7 +53,7 @@ func (e *evidence) observe(b beat, s *telemetry.Sample, fresh bool, g *Gateway) 
 		return false
 	}
 	b.lag, b.reading = b.arrived-b.timestamp, s.Fingerprint()
-	switch replayed := step < 0 && step >= -Tolerance || !b.stray && !fresh && step != 0; {
+	switch replayed := older || !b.stray && !fresh && step != 0; {
 	case len(e.beats) == 0 && step == 0 && gap >= 0:
 		e.last.reading = b.reading
 		e.beats = []beat{e.last}
@@ -78,9 +84,12 @@ func (e *evidence) replaceLast() {
 	}
 }
 
-// judge returns an era's fault and offset, or else the range of the timestamps that showed the fault.
+// judge returns the era that the beats show, if any. One that dates on arrival has the range of their timestamps.
 func (e *evidence) judge(g *Gateway) (era Era, found bool) {
-	if beats := latest(e.beats, g); beats != nil {
+	for _, beats := range [][]beat{shortProof(e.beats, g), fullProof(e.beats)} {
+		if beats == nil {
+			continue
+		}
 		if era.Fault = e.standstill(beats, g); era.Fault == "" && countGaps(beats, func(a, _ beat) bool { return a.mixed }) <= outliers && keepsPace(beats, uptimeRate) {
 			era.Fault = telemetry.ClockUptime
 		}
@@ -91,31 +100,54 @@ func (e *evidence) judge(g *Gateway) (era Era, found bool) {
 	}
 	// Repeats do not keep a moving clock from being found out, unless they come like samples of their own.
 	moving := slices.CompactFunc(slices.Clone(e.beats), still)
-	beats := latest(moving, g)
-	if beats == nil || beats[len(beats)-1] != e.last || !keepsPace(beats, 1) {
+	beats := shortProof(moving, g)
+	if beats == nil || !keepsPace(beats, 1) {
+		beats = fullProof(moving)
+	}
+	if beats == nil || beats[len(beats)-1] != e.last {
 		return era, false
 	}
-	lag := e.last.lag
-	for _, b := range beats {
-		lag = min(lag, b.lag)
+	return offsetOf(beats)
+}
+
+// recovered is judge for a clock whose timestamps are being ignored. It has to move with every sample.
+func (e *evidence) recovered() (era Era, found bool) {
+	if beats := fullProof(e.beats); beats != nil && countGaps(beats, still) == 0 {
+		return offsetOf(beats)
 	}
+	return era, false
+}
+
+func offsetOf(beats []beat) (era Era, found bool) {
+	lag := slices.MinFunc(beats, func(a, b beat) int { return cmp.Compare(a.lag, b.lag) }).lag
 	if abs(lag) > Tolerance {
 		era.Fault, era.Offset = telemetry.ClockOffset, lag
 	}
-	return era, true
+	return era, keepsPace(beats, 1)
 }
 
-// latest returns as many of the latest beats as make a proof, or nil.
-func latest(beats []beat, g *Gateway) []beat {
-	n := len(beats)
-	// Each of two gateways gets half of the samples.
-	if half := n - 1 - proof/2; g.Shared && half >= 0 && beats[n-1].arrived-beats[half].arrived >= (proof-2)*g.Interval {
-		return beats[half:]
-	}
-	if n <= proof {
+// fullProof returns as many of the latest beats as make a proof, or nil.
+func fullProof(beats []beat) []beat {
+	if len(beats) <= proof {
 		return nil
 	}
-	return beats[n-1-proof:]
+	return beats[len(beats)-1-proof:]
+}
+
+// shortProof is the same for a gateway that gets only its share of them.
+func shortProof(beats []beat, g *Gateway) []beat {
+	n := len(beats)
+	// One of two gateways gets at least half of the samples. Copies of one timestamp must still last nearly a whole proof.
+	for from := n - 1 - proof/2; g.Shared && from >= max(n-proof, 0); from-- {
+		lasting := proof/2 - 1
+		if still(beats[from], beats[n-1]) {
+			lasting = proof - 2
+		}
+		if beats[n-1].arrived-beats[from].arrived >= int64(lasting)*g.Interval {
+			return beats[from:]
+		}
+	}
+	return nil
 }
 
 func still(a, b beat) bool { return a.timestamp == b.timestamp }
@@ -160,18 +192,20 @@ func (e *evidence) standstill(beats []beat, g *Gateway) telemetry.ClockFault {
 	}
 	slices.Sort(gaps)
 	usual, steps := gaps[len(gaps)/2], len(gaps)-countGaps(beats, still)
+	// A share of a stream is uneven, so more must speak for it: over two copies of each timestamp, and no sign of a replay.
+	share := g.Shared && 2*steps < len(gaps) && usual >= g.Interval/6 && last.arrived-e.replayedAt > mostBeats*g.Interval
 	even := mostGaps(beats, func(a, b beat) bool {
 		gap := b.arrived - a.arrived
-		// A crowd of copies at short gaps is a burst, and not a pace.
-		burst := steps == 0 && a.crowded && gap < g.Interval/2
-		return !a.mixed && !burst && (10*abs(gap-usual) <= 3*usual || g.Shared && steps == 0 && gap >= usual/3 && gap <= 3*usual)
+		return !a.mixed && (10*abs(gap-usual) <= 3*usual || share && gap >= usual/3 && gap <= 3*usual)
 	})
+	// A crowd of copies at short gaps is a burst, and not a pace.
+	burst := steps == 0 && usual < g.Interval/2 && countGaps(e.beats, func(a, _ beat) bool { return a.crowded }) > outliers
 	standing := slices.IndexFunc(e.beats, func(b beat) bool { return still(b, last) })
 	// A device that sends each sample again changes its reading only with its timestamp.
 	repeats := steps > 1 && countGaps(beats, func(a, b beat) bool { return still(a, b) != (a.reading == b.reading) }) == 0
 	advanced := last.timestamp - first.timestamp
 	switch {
-	case !even || repeats || 8*(len(gaps)-steps) < 3*len(gaps):
+	case !even || burst || len(gaps) < proof && !share || repeats || 8*(len(gaps)-steps) < 3*len(gaps):
 		return ""
 	case steps == 0 && 2*(last.arrived-e.beats[standing].arrived) >= 3*g.Interval:
 		return telemetry.ClockStuck

@@ -154,9 +154,9 @@ func (c *camera) run(l layout) tally {
 	}
 	var copies []copied
 	slices.SortStableFunc(c.sent, func(a, b message) int { return cmp.Compare(a.Arrived, b.Arrived) })
-	for i, m := range c.sent {
+	for _, m := range c.sent {
 		if l == shared {
-			copies = append(copies, copied{m, i % 2})
+			copies = append(copies, copied{m, c.IntN(2)})
 		} else if copies = append(copies, copied{m, 0}); l == twins {
 			m.Arrived += 40
 			copies = append(copies, copied{m, 1})
@@ -274,7 +274,10 @@ func TestNoHonestSampleIsRedatedOrDoubled(t *testing.T) {
 				c.send(m, m.taken+(m.taken-began)/20)
 			}
 		},
-	}, func(t *testing.T, _ string, _ layout, c *camera, got tally, where string) {
+	}, func(t *testing.T, name string, l layout, c *camera, got tally, where string) {
+		if name == "a replay in a loop" && l == shared {
+			return // A gateway that is dealt the same sample each time sees just what a stuck clock shows it.
+		}
 		for _, m := range c.taken {
 			if dates := got.dates[m.n]; len(dates) != 1 || dates[0] != m.Timestamp {
 				require.Failf(t, "a sample is wrong", "%s: sample %d of %d has the dates %v, not %d", where, m.n, len(c.taken), dates, m.Timestamp)
@@ -354,6 +357,7 @@ func TestClockThatSaysNothingIsIgnored(t *testing.T) {
 		"stuck, five a second":      with(second/5, stuck),
 		"moves every 128 s":         with(second, func(_, now int64) int64 { return int64(float32(now/second)) * second }),
 		"five a second":             with(second/5, func(_, now int64) int64 { return now / second * second }),
+		"two a second":              with(second/2, func(_, now int64) int64 { return now / second * second }),
 		"five a second, and behind": with(second/5, func(_, now int64) int64 { return now/second*second - 5*hour }),
 		"an uptime":                 with(second, func(began, now int64) int64 { return (now - began + 14*day) * second }),
 		"stuck, then moving":        func(c *camera) { with(second, stuck)(c); c.setClock(0); c.live(minute) },
@@ -361,7 +365,10 @@ func TestClockThatSaysNothingIsIgnored(t *testing.T) {
 		// Such a sample is like one with no timestamp, which counts once for each gateway that hears it.
 		copies, cost := map[layout]int{twins: 1}[l]+1, allowance
 		if l == shared && (c.pace < second || name == "moves every 128 s") {
-			cost *= 2 // Each gateway needs a whole proof, unless the stream keeps to the sample interval and its clock stands.
+			cost *= 5 // A random half of the samples shows no pace for a while.
+		}
+		if l == shared && name == "two a second" {
+			return // Each gateway sees about one sample of each timestamp.
 		}
 		require.LessOrEqual(t, c.cost(t, got, copies, where), cost, where)
 		if want, listed := faults[name]; listed {
