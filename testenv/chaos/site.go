@@ -168,8 +168,13 @@ func (s *site) startFleet(brokers ...string) {
 func (s *site) newFleet(brokers ...string) (f *fleet.Fleet, done func() error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.t.Cleanup(cancel)
+	allowance := int64(10)
+	if s.shared {
+		allowance = 20 // Each gateway may need all of its own.
+	}
 	f = fleet.New(fleet.Config{
 		Brokers: fleet.Brokers(brokers...), Streams: s.Streams, Connections: connections, Start: s.began, Interval: s.Interval, Repeats: 0.05, Seed: s.Seed,
+		ClockAllowance: allowance,
 	})
 	return f, f.Start(ctx)
 }

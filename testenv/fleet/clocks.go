@@ -24,9 +24,6 @@ var ClockFaults = []ClockFault{
 	{timestamp: func(now, since int64) int64 { return now - since + (14 * 24 * time.Hour).Milliseconds() }, anonymous: true},
 }
 
-// clockAllowance is how many samples a change of a clock may leave uncounted, or at the device's date.
-const clockAllowance = 10
-
 type brokenClock struct {
 	ClockFault
 	round int64
@@ -54,7 +51,7 @@ func (f *Fleet) checkBrokenClock(v *Verdict, stream int, rounds int64, results [
 			inTime += r.SampleCount
 		}
 	}
-	lost, doubled := max(rounds-clockAllowance-inTime, 0), max(counted-rounds, 0)
+	lost, doubled := max(rounds-f.cfg.ClockAllowance-inTime, 0), max(counted-rounds, 0)
 	if f.clocks[stream].Load().anonymous {
 		doubled = 0
 	}

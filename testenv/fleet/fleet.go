@@ -40,6 +40,8 @@ type Config struct {
 	Start time.Time
 	// Behind is how far the devices' clocks run behind.
 	Behind time.Duration
+	// ClockAllowance is how many samples a clock that is broken may leave uncounted, or at the device's date.
+	ClockAllowance int64
 	// Rounds is how many samples each stream sends. With zero they go on until Finish.
 	Rounds int
 	// Repeats is the share of samples that are sent twice, up to maxRepeatLag rounds later.

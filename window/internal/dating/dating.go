@@ -92,7 +92,7 @@ func (c *Clock) Date(s *telemetry.Sample, g *Gateway) Verdict {
 		}
 	}
 	switch {
-	case right && v.Date > c.right || right && c.right > arrived:
+	case right && (v.Date > c.right || c.right > arrived+Tolerance):
 		c.noteRight(v.Date, arrived)
 	case right && v.Date < arrived-Tolerance*9/10:
 		// A clock that was set back by about the tolerance may yet be corrected.
@@ -131,7 +131,7 @@ func (c *Clock) heldUp(s *telemetry.Sample, v Verdict, arrived int64, g *Gateway
 }
 
 func (c *Clock) noteRight(date, arrived int64) {
-	c.right, c.rightAt, c.Strays = min(date, arrived), arrived, Strays{}
+	c.right, c.rightAt, c.Strays = date, arrived, Strays{}
 	if arrived-date < Tolerance/2 {
 		c.promptAt = arrived
 	}

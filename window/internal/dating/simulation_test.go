@@ -313,17 +313,18 @@ func (c *camera) cost(t *testing.T, got tally, copies int, where string) (n int)
 func TestClockThatIsOffIsCorrected(t *testing.T) {
 	changes := map[string]int{"9 minutes ahead, then corrected": 2, "8 hours ahead, then corrected": 2, "behind, then corrected": 2, "rebooted twice": 2}
 	simulate(t, map[string]func(*camera){
-		"5 hours behind":                  func(c *camera) { c.change(-5 * hour) },
-		"just too far behind":             func(c *camera) { c.change(-125 * second) },
-		"stepped back an hour":            func(c *camera) { c.live(hour + minute); c.change(-hour) },
-		"stepped back 3 minutes":          func(c *camera) { c.live(5 * minute); c.change(-3 * minute) },
-		"9 minutes ahead, then corrected": func(c *camera) { c.change(9 * minute); c.change(0) },
-		"8 hours ahead, then corrected":   func(c *camera) { c.live(minute); c.change(8 * hour); c.change(0) },
-		"behind, then corrected":          func(c *camera) { c.change(-5 * hour); c.change(0) },
-		"rebooted twice":                  func(c *camera) { c.live(minute); c.reboot(); c.live(minute); c.reboot() },
-		"a sample in ten seconds":         func(c *camera) { c.pace = 10 * second; c.change(-hour); c.live(5 * minute) },
-		"behind, with a buffer":           func(c *camera) { c.change(-5 * hour); c.drain(c.take(20*minute), 20); c.live(minute) },
-		"ahead, with a buffer":            func(c *camera) { c.change(9 * minute); c.drain(c.take(20*minute), 20); c.live(minute) },
+		"5 hours behind":                    func(c *camera) { c.change(-5 * hour) },
+		"just too far behind":               func(c *camera) { c.change(-125 * second) },
+		"stepped back an hour":              func(c *camera) { c.live(hour + minute); c.change(-hour) },
+		"a second ahead, then stepped back": func(c *camera) { c.setClock(1400); c.live(minute); c.repeats = 0.3; c.change(-hour) },
+		"stepped back 3 minutes":            func(c *camera) { c.live(5 * minute); c.change(-3 * minute) },
+		"9 minutes ahead, then corrected":   func(c *camera) { c.change(9 * minute); c.change(0) },
+		"8 hours ahead, then corrected":     func(c *camera) { c.live(minute); c.change(8 * hour); c.change(0) },
+		"behind, then corrected":            func(c *camera) { c.change(-5 * hour); c.change(0) },
+		"rebooted twice":                    func(c *camera) { c.live(minute); c.reboot(); c.live(minute); c.reboot() },
+		"a sample in ten seconds":           func(c *camera) { c.pace = 10 * second; c.change(-hour); c.live(5 * minute) },
+		"behind, with a buffer":             func(c *camera) { c.change(-5 * hour); c.drain(c.take(20*minute), 20); c.live(minute) },
+		"ahead, with a buffer":              func(c *camera) { c.change(9 * minute); c.drain(c.take(20*minute), 20); c.live(minute) },
 		"behind, with a buffer from before it was first heard": func(c *camera) {
 			c.setClock(-5 * hour)
 			buffer := c.take(10 * minute)
