@@ -45,10 +45,17 @@ func (a *adder) admit(ctx context.Context, samples []telemetry.Sample, now time.
 	return nil
 }
 
-// admission is admit.lua's verdict on a stream.
-type admission string
+// admission is whether a stream has a place. The zero value is that it has none, for the site's limit.
+type admission uint8
 
-const asking, admitted, deviceFull admission = "asking", "admitted", "device"
+const (
+	asking admission = iota + 1
+	admitted
+	deviceFull
+)
+
+// verdicts are those of admit.lua.
+var verdicts = map[string]admission{"admitted": admitted, "device": deviceFull}
 
 func (a *adder) askAdmission(ctx context.Context, streams []*tracked, now time.Time) error {
 	var args arguments
@@ -64,9 +71,7 @@ func (a *adder) askAdmission(ctx context.Context, streams []*tracked, now time.T
 		return a.classifyError(ctx, err)
 	}
 	for i, t := range streams {
-		if t.admission = admission(reply[4*i]); t.admission == admitted {
-			t.admission = admitted // The constant keeps no reply in memory.
-		}
+		t.admission = verdicts[reply[4*i]]
 		t.loadClock(reply[4*i+3])
 		heard, _ := strconv.ParseInt(reply[4*i+1], 10, 64)
 		if offset, err := strconv.ParseInt(reply[4*i+2], 10, 64); err == nil {

@@ -27,14 +27,14 @@ type tracked struct {
 	repeats  dedup.Filter
 	presence presence.Stream
 	// active is when it was admitted, or a measured sample last came.
-	active    time.Time
-	admission admission
+	active time.Time
 
 	// storedClock is the clock's record as Redis had it, and is stale if that may have changed.
 	// saved is set while the dater has a copy of the clock.
 	clock        dating.Clock
 	storedClock  string
 	stale, saved bool
+	admission    admission
 	// It votes once it has sent a timestamp. lead is how far the latest was ahead of its arrival.
 	votes bool
 	lead  int64

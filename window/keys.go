@@ -47,7 +47,7 @@ func (k keyspace) samples(s telemetry.StreamKey) string { return string(k) + "s:
 
 // appendSample adds a sample's key to b, and returns also the field that it ends with.
 func (k keyspace) appendSample(b []byte, s telemetry.StreamKey, id telemetry.SampleID) (key, field []byte) {
-	b = append(b, k.samples(s)...)
+	b = append(append(append(append(b, k...), "s:"...), s...), ':')
 	key = appendField(b, id)
 	return key, key[len(b):]
 }
