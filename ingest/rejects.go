@@ -85,8 +85,8 @@ func newRejectLog(log zerolog.Logger) *rejectLog {
 	return l
 }
 
-// RejectSamples records that n samples of m were rejected.
-func (l *rejectLog) RejectSamples(m *Message, reason, cause, payload string, n int) {
+// rejectSamples records that n samples of m were rejected.
+func (l *rejectLog) rejectSamples(m *Message, reason, cause, payload string, n int) {
 	l.samples.Add(uint64(n))
 	l.add(Reject{Topic: m.Topic, Reason: reason, Cause: cause, Payload: payload, Client: m.From.Name}, n)
 }

@@ -125,7 +125,7 @@ func (w *writer) decode(m *Message) {
 
 func (w *writer) reject(m *Message, reason, cause, payload string, n int) {
 	m.rejected = cmp.Or(m.rejected, reason)
-	w.rejects.RejectSamples(m, reason, cause, payload, n)
+	w.rejects.rejectSamples(m, reason, cause, payload, n)
 }
 
 // dropForbidden removes, from index start on, the samples that m's sender may not publish.

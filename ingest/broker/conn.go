@@ -115,8 +115,10 @@ func (c *conn) serve(ended func()) {
 
 // hangUp closes the socket, and first tells a client of MQTT 5 why.
 func (c *conn) hangUp() {
-	if code := disconnectCode(context.Cause(c.ctx)); code != 0 && c.hearsReasons.Load() {
-		_, _ = c.Write([]byte{packets.Disconnect << 4, 1, code})
+	if c.hearsReasons.Load() {
+		if code := disconnectCode(context.Cause(c.ctx)); code != 0 {
+			_, _ = c.Write([]byte{packets.Disconnect << 4, 1, code})
+		}
 	}
 	_ = c.tcp.Close()
 }

@@ -82,8 +82,11 @@ func (c *Clock) Date(s *telemetry.Sample, g *Gateway) Verdict {
 	held := !right && c.heldUp(s, v, arrived, g)
 	b := beat{timestamp: s.Timestamp, arrived: arrived, stray: !right || v.ID == 0, heldBack: s.HeldBack || held || believed}
 	if !s.Resent && c.observe(b, s, right && v.Date > c.right, g) {
-		era, found := c.recovered()
-		if v.ID != 0 {
+		var era Era
+		var found bool
+		if v.ID == 0 {
+			era, found = c.recovered()
+		} else {
 			era, found = c.judge(g)
 		}
 		if found {

@@ -33,7 +33,7 @@ func (s *SiteClock) Count(leads []int64, now int64) {
 	if lead <= Tolerance {
 		lead = 0
 	}
-	if agreed && (lead == 0 && s.Skew != 0 || abs(lead-s.Skew) > skewStep) {
+	if agreed && abs(lead-s.Skew) > skewStep {
 		s.Skew, s.moved = lead, now
 	}
 	if !agreed && len(leads) >= majority && leads[len(leads)-majority] > Tolerance {
