@@ -30,7 +30,7 @@ func (r *rows) bytes(texts ...[]byte) {
 
 // groupCommit holds the arguments of store.lua, and keeps its buffers from one commit to the next.
 type groupCommit struct {
-	expired, opened, live, runs, fields, keys, heard, clocks, records rows
+	expired, opened, live, runs, fields, keys, heard, clocks, records, units rows
 	// sent are the entries in fields, and runStarts the first entry of each run.
 	sent, runStarts []*entry
 }
@@ -39,7 +39,7 @@ type groupCommit struct {
 const largestKept = 2 << 20
 
 func (g *groupCommit) all() []*rows {
-	return []*rows{&g.expired, &g.opened, &g.live, &g.runs, &g.fields, &g.keys, &g.heard, &g.clocks, &g.records}
+	return []*rows{&g.expired, &g.opened, &g.live, &g.runs, &g.fields, &g.keys, &g.heard, &g.clocks, &g.records, &g.units}
 }
 
 func (g *groupCommit) reset() {
@@ -64,6 +64,7 @@ func (a *adder) store(ctx context.Context, samples []telemetry.Sample, update *p
 	for stream, offset := range update.Clocks {
 		g.clocks.text(stream, offset)
 	}
+	g.units.text(update.Units...)
 	a.dater.packChanges(&g.records)
 	variants, err := a.run(ctx, samples, a.entries, at)
 	if err != nil || len(variants) == 0 || a.cfg.Timestamps == telemetry.DeviceTimestamps {
@@ -86,7 +87,7 @@ func (a *adder) run(ctx context.Context, samples []telemetry.Sample, entries []e
 	for _, r := range g.all() {
 		args = append(args, []byte(*r))
 	}
-	keys := []string{a.keys.due(), a.keys.heard(), a.keys.clocks(), a.keys.dating(), a.keys.redated()}
+	keys := []string{a.keys.due(), a.keys.heard(), a.keys.clocks(), a.keys.dating(), a.keys.redated(), a.keys.units()}
 	reply, err := storeScript.Run(ctx, a.rdb, keys, append(args, changesKept.Milliseconds())...).Int64Slice()
 	if err != nil {
 		return nil, a.classifyError(ctx, err)
@@ -160,9 +161,7 @@ func (a *adder) classifyError(ctx context.Context, err error) error {
 		return errRedated
 	}
 	if isWrongType(err) {
-		suspects := []typedKey{
-			{a.keys.due(), "zset"}, {a.keys.heard(), "zset"}, {a.keys.silent(), "zset"}, {a.keys.clocks(), "hash"}, {a.keys.dating(), "hash"}, {a.keys.redated(), "zset"},
-		}
+		suspects := append(a.keys.ofStreams(), typedKey{a.keys.due(), "zset"}, typedKey{a.keys.redated(), "zset"})
 		for _, e := range a.entries {
 			suspects = append(suspects, typedKey{e.stream.hash, "hash"}, typedKey{a.keys.index(e.member), "string"})
 		}

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -22,9 +23,13 @@ func (c *closeBatch) commit(ctx context.Context) error {
 	for _, s := range c.streams {
 		// The history is trimmed before it grows, so that a long backlog is remembered until the stream's next close.
 		before := s.history.Total()
+		slices.SortFunc(s.windows, func(a, b *closingWindow) int { return cmp.Compare(a.Start, b.Start) })
 		for _, w := range s.windows {
 			if result := c.result(s, w); result != nil {
 				results, w.hasResult = append(results, outbox.ResultItem(result)), true
+			}
+			for _, result := range c.bridges(s, w) {
+				results = append(results, outbox.ResultItem(result))
 			}
 		}
 		s.addTo(&streams, before, before-int64(c.cfg.RepeatMemory))
@@ -121,13 +126,19 @@ func (c *closeBatch) result(s *closingStream, w *closingWindow) *telemetry.Resul
 			readings, counted = append(readings, sample.Reading), append(counted, identity)
 		}
 	}
-	if len(readings) == 0 {
+	if readings = c.measureTotals(s, readings); len(readings) == 0 {
 		return nil
 	}
-	stream, _ := s.name.Stream() // parseMember has checked it.
-	result := c.cfg.Summarise(stream, w.Bounds, readings)
+	result := c.summarise(s, w.Bounds, readings)
 	result.Late = s.history.Remember(w.Bounds, counted)
+	s.history.Plot(result)
+	return result
+}
+
+func (c *closeBatch) summarise(s *closingStream, b telemetry.Bounds, readings []telemetry.Reading) *telemetry.Result {
+	stream, _ := s.name.Stream() // parseMember has checked it.
+	result := c.cfg.Summarise(stream, b, readings)
+	result.UnitID = cmp.Or(result.UnitID, c.listedUnit(stream))
 	result.CreateTime, result.ModifyTime = c.claimedAt, c.claimedAt
-	s.history.Plot(&result)
 	return &result
 }

@@ -18,12 +18,13 @@ const eventPatience = time.Second
 // for it in vain.
 type closer struct {
 	*database
-	cfg      *Config
-	grace    *outageGrace
-	pacer    *closePacer
-	expired  *expiredStreams
-	results  *outbox.List
-	patience time.Duration
+	listedUnit func(telemetry.Stream) string
+	cfg        *Config
+	grace      *outageGrace
+	pacer      *closePacer
+	expired    *expiredStreams
+	results    *outbox.List
+	patience   time.Duration
 	// locksLost counts the batches that had to be closed again.
 	locksLost atomic.Int64
 

@@ -17,6 +17,8 @@ type Config struct {
 	// Rules.Site may be empty. The site then keeps the name that the namespace has, and a new one is named after Host.
 	telemetry.Rules
 	Host string
+	// GatewayID tells this gateway's list of streams from another's.
+	GatewayID string
 
 	// A window closes Window + Grace after its first sample arrived. Window is whole milliseconds.
 	Window, Grace time.Duration

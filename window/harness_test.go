@@ -270,7 +270,7 @@ func (s *site) requireTidy() {
 	s.t.Helper()
 	for _, key := range s.rdb.Keys(s.t.Context(), "*").Val() {
 		kind, _, _ := strings.Cut(strings.TrimPrefix(key, string(s.keys)), ":")
-		require.Contains(s.t, []string{"format", "site", "heard", "silent", "clocks", "dating", "redated", "device", "id", "summary", "history", "damaged"}, kind, key)
+		require.Contains(s.t, []string{"format", "site", "heard", "silent", "clocks", "dating", "redated", "listed", "units", "device", "id", "summary", "history", "damaged"}, kind, key)
 	}
 }
 

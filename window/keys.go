@@ -35,6 +35,15 @@ func (k keyspace) silent() string  { return string(k) + "silent" }
 func (k keyspace) clocks() string  { return string(k) + "clocks" }
 func (k keyspace) dating() string  { return string(k) + "dating" }
 func (k keyspace) redated() string { return string(k) + "redated" }
+func (k keyspace) listed() string  { return string(k) + "listed" }
+func (k keyspace) units() string   { return string(k) + "units" }
+
+// ofStreams are the keys that a stream's coming and going touches.
+func (k keyspace) ofStreams() []typedKey {
+	return []typedKey{
+		{k.heard(), "zset"}, {k.silent(), "zset"}, {k.clocks(), "hash"}, {k.dating(), "hash"}, {k.listed(), "hash"}, {k.units(), "hash"}, {k.events(), "list"},
+	}
+}
 
 func (k keyspace) hash(s telemetry.StreamKey) string    { return string(k) + "h:" + string(s) }
 func (k keyspace) lock(s telemetry.StreamKey) string    { return string(k) + "lock:" + string(s) }

@@ -70,8 +70,11 @@ func (s *Store) Heartbeat(ctx context.Context, backlog int64) (telemetry.Event, 
 // StreamState is what the site knows of one stream. Times are epoch ms.
 type StreamState struct {
 	telemetry.Stream
-	Silent bool `json:"silent"`
-	// LastSeen is when it last sent a measured sample, up to a sixth of Config.SilentAfter too early.
+	Name   string `json:"name"`
+	UnitID string `json:"unitId"`
+	Listed bool   `json:"listed"`
+	Silent bool   `json:"silent"`
+	// LastSeen is when it last sent a measured sample, up to a sixth of Config.SilentAfter too early. It is 0 for a listed stream that never has.
 	LastSeen int64 `json:"lastSeen"`
 	// ClockOffset is the device's timestamp minus the time of arrival, in ms, to within a second.
 	// It is null for a device that sends no timestamp.
@@ -124,12 +127,16 @@ func (s *Store) appendStates(ctx context.Context, states []StreamState, page []r
 	if err != nil {
 		return nil, err
 	}
+	about, err := s.db.describe(ctx, names)
+	if err != nil {
+		return nil, err
+	}
 	for i, name := range names {
 		stream, err := telemetry.StreamKey(name).Stream()
 		if err != nil {
 			continue // The watch for silence parks it.
 		}
-		state := StreamState{Stream: stream, Silent: silent, LastSeen: int64(page[i].Score)}
+		state := StreamState{Stream: stream, Name: about[i].Name, UnitID: about[i].UnitID, Listed: about[i].listed, Silent: silent, LastSeen: about[i].lastSeen(page[i].Score)}
 		state.Recent, state.LastWindowEnd = dedup.Trend(summaries[i])
 		if text, _ := records[i].(string); s.cfg.Timestamps == telemetry.AutoTimestamps {
 			record := dating.Unpack(text)

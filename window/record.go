@@ -2,6 +2,7 @@ package window
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -58,7 +59,8 @@ func parseIndex(index string) []telemetry.SampleID {
 	return ids
 }
 
-// record is a sample as its hash field holds it: "lostRate|length|unitId|date|name=value|…".
+// record is a sample as its hash field holds it: "lostRate|length|unitId|date|name=value|…|:lost:received:session".
+// Only running totals have a session, and their lostRate may be unrated.
 // Empty parts at the end are left out, and date is empty if it is the device's.
 type record struct {
 	telemetry.Reading
@@ -67,10 +69,15 @@ type record struct {
 	length int64
 }
 
+const unrated = "-"
+
 // appendRecord writes the field's value to an empty b, and returns also the lostRate with which it starts.
 func appendRecord(b []byte, s *telemetry.Sample, restamped bool, length int64) (text, lostRate []byte) {
-	// Abs turns -0 into 0.
-	b = strconv.AppendFloat(b, math.Abs(s.LostRate), 'g', -1, 64)
+	if s.Counts != nil && s.Counts.Unrated {
+		b = append(b, unrated...)
+	} else {
+		b = strconv.AppendFloat(b, math.Abs(s.LostRate), 'g', -1, 64) // Abs turns -0 into 0.
+	}
 	rateLength := len(b)
 	b = strconv.AppendInt(append(b, '|'), length, 10)
 	b = append(append(append(b, '|'), telemetry.Escape(s.UnitID)...), '|')
@@ -80,6 +87,12 @@ func appendRecord(b []byte, s *telemetry.Sample, restamped bool, length int64) (
 	for _, extra := range s.Extras {
 		b = append(append(append(b, '|'), telemetry.Escape(extra.Name)...), '=')
 		b = strconv.AppendFloat(b, extra.Value, 'g', -1, 64)
+	}
+	if c := s.Counts; c != nil {
+		b = strconv.AppendInt(append(b, "|:"...), c.Lost, 10)
+		if b = strconv.AppendInt(append(b, ':'), c.Received, 10); c.Totals {
+			b = strconv.AppendUint(append(b, ':'), uint64(c.Session), 10)
+		}
 	}
 	text = bytes.TrimRight(b, "|")
 	return text, text[:rateLength]
@@ -95,9 +108,18 @@ func parseRecord(id telemetry.SampleID, text string) (record, error) {
 	length, rest, _ := strings.Cut(rest, "|")
 	unit, rest, _ := strings.Cut(rest, "|")
 	r.UnitID, _ = url.PathUnescape(unit) // A damaged label is dropped, not the reading.
+	rest, counts, hasCounts := strings.Cut(rest, "|:")
 	arrival, extras, hasExtras := strings.Cut(rest, "|")
 
 	var err error
+	if hasCounts {
+		if r.Counts, err = parseCounts(counts); err != nil {
+			return r, err
+		}
+		if r.Counts.Unrated = r.Counts.Totals && rate == unrated; r.Counts.Unrated {
+			rate = "0"
+		}
+	}
 	if r.LostRate, err = strconv.ParseFloat(rate, 64); err != nil || !(r.LostRate >= 0 && r.LostRate <= 100) {
 		return r, errors.New("its lostRate is not a percentage")
 	}
@@ -122,4 +144,18 @@ func parseRecord(id telemetry.SampleID, text string) (record, error) {
 		r.Extras = append(r.Extras, telemetry.Extra{Name: name, Value: value})
 	}
 	return r, nil
+}
+
+func parseCounts(text string) (*telemetry.Counts, error) {
+	lost, rest, _ := strings.Cut(text, ":")
+	received, session, totals := strings.Cut(rest, ":")
+	c := &telemetry.Counts{Totals: totals}
+	var badLost, badReceived error
+	c.Lost, badLost = strconv.ParseInt(lost, 10, 64)
+	c.Received, badReceived = strconv.ParseInt(received, 10, 64)
+	hash, badSession := strconv.ParseUint(cmp.Or(session, "0"), 10, 32)
+	if c.Session = uint32(hash); cmp.Or(badLost, badReceived, badSession) != nil {
+		return nil, errors.New("its packet counts are not numbers")
+	}
+	return c, nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Each script is one state change, and is safe to run twice, as go-redis may do after a timeout.
-// All but admit.lua and store.lua run when Redis is full, because they are the way that memory is freed.
+// All but admit.lua, list.lua and store.lua run when Redis is full, because they are the way that memory is freed.
 var (
 	//go:embed lua/*.lua
 	luaFiles embed.FS
@@ -32,6 +32,8 @@ var (
 	silenceScript    = script.Load(luaFiles, "silence", streamsLua)
 	resumeScript     = script.Load(luaFiles, "resume", streamsLua)
 	admitScript      = script.Load(luaFiles, "admit", streamsLua)
+	listScript       = script.Load(luaFiles, "list", streamsLua)
+	retireScript     = script.Load(luaFiles, "retire", streamsLua)
 	forgetScript     = script.Load(luaFiles, "forget", streamsLua)
 )
 

@@ -18,6 +18,8 @@ type silenceWatch struct {
 	cfg    *Config
 	grace  *outageGrace
 	events *outbox.List
+	// kept is how many of the longest silent were not to be forgotten, and are passed over until all have been seen.
+	kept int64
 }
 
 const silencePage = 512
@@ -31,25 +33,19 @@ func (s *silenceWatch) step(ctx context.Context) error {
 	if err == nil {
 		err = s.forgetSilent(ctx)
 	}
-	return s.quarantineWrongType(ctx, err, typedKey{s.keys.heard(), "zset"}, typedKey{s.keys.silent(), "zset"},
-		typedKey{s.keys.clocks(), "hash"}, typedKey{s.keys.dating(), "hash"}, typedKey{s.keys.events(), "list"})
+	return s.quarantineWrongType(ctx, err, s.keys.ofStreams()...)
 }
 
 func (s *silenceWatch) reportSilent(ctx context.Context) error {
 	now := s.clock.now()
 	// The last sample may be up to a step newer than the set says.
-	quiet, err := s.oldestUpTo(ctx, s.keys.heard(), now-(s.cfg.SilentAfter+s.cfg.heardStep()).Milliseconds())
+	quiet, err := s.oldestUpTo(ctx, s.keys.heard(), now-(s.cfg.SilentAfter+s.cfg.heardStep()).Milliseconds(), 0)
 	if err != nil {
 		return err
 	}
-	var args arguments
-	for _, z := range quiet {
-		if err := s.addEvent(ctx, &args, s.keys.heard(), z, telemetry.EventSilent, now); err != nil {
-			return err
-		}
-	}
-	if len(args) == 0 {
-		return nil
+	args, err := s.withEvents(ctx, s.keys.heard(), quiet, telemetry.EventSilent, func(int) int64 { return now })
+	if err != nil || len(args) == 0 {
+		return err
 	}
 	moved, err := args.run(ctx, s.rdb, silenceScript, s.keys.heard(), s.keys.silent(), s.keys.events()).Int()
 	s.events.Filled.Notify()
@@ -70,12 +66,13 @@ func (s *silenceWatch) reportResumed(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var args arguments
+		before := make([]redis.Z, len(page))
 		for i, z := range page {
-			before := redis.Z{Member: z.Member, Score: lastSeen[i]}
-			if err := s.addEvent(ctx, &args, s.keys.silent(), before, telemetry.EventResumed, int64(z.Score)); err != nil {
-				return err
-			}
+			before[i] = redis.Z{Member: z.Member, Score: lastSeen[i]}
+		}
+		args, err := s.withEvents(ctx, s.keys.silent(), before, telemetry.EventResumed, func(i int) int64 { return int64(page[i].Score) })
+		if err != nil {
+			return err
 		}
 		if err := args.run(ctx, s.rdb, resumeScript, s.keys.silent(), s.keys.events()).Err(); err != nil {
 			return err
@@ -85,29 +82,42 @@ func (s *silenceWatch) reportResumed(ctx context.Context) error {
 	return nil
 }
 
-// addEvent adds the script arguments for a member of set, whose score is when it was last heard.
-func (s *silenceWatch) addEvent(ctx context.Context, args *arguments, set string, z redis.Z, kind telemetry.EventType, at int64) error {
-	name, lastSeen := telemetry.StreamKey(memberText(z)), int64(z.Score)
-	stream, err := name.Stream()
+// withEvents returns the script arguments for members of set, whose scores are when they were last heard.
+func (s *silenceWatch) withEvents(ctx context.Context, set string, members []redis.Z, kind telemetry.EventType, at func(i int) int64) (args arguments, err error) {
+	about, err := s.describe(ctx, memberTexts(members))
 	if err != nil {
-		return s.parkMember(ctx, set, z, err)
+		return nil, err
 	}
-	event := telemetry.NewStreamEvent(s.cfg.Site, kind, stream, at, lastSeen)
-	args.text(string(name), strconv.FormatInt(lastSeen, 10), string(outbox.EventItem(event).Body))
-	return nil
+	for i, z := range members {
+		name := telemetry.StreamKey(memberText(z))
+		stream, err := name.Stream()
+		if err != nil {
+			if err := s.parkMember(ctx, set, z, err); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		event := telemetry.NewStreamEvent(s.cfg.Site, kind, stream, at(i), int64(z.Score))
+		event.LastSeen, event.Label = about[i].lastSeen(z.Score), about[i].Label
+		args.text(string(name), strconv.FormatInt(int64(z.Score), 10), string(outbox.EventItem(event).Body))
+	}
+	return args, nil
 }
 
 // forgetSilent drops streams that have been silent for long.
 func (s *silenceWatch) forgetSilent(ctx context.Context) error {
-	gone, err := s.oldestUpTo(ctx, s.keys.silent(), s.clock.now()-forgetAfter.Milliseconds())
+	gone, err := s.oldestUpTo(ctx, s.keys.silent(), s.clock.now()-forgetAfter.Milliseconds(), s.kept)
 	if err != nil || len(gone) == 0 {
+		s.kept = 0
 		return err
 	}
-	return arguments(memberTexts(gone)).run(ctx, s.rdb, forgetScript, s.keys.silent()).Err()
+	kept, err := arguments(memberTexts(gone)).run(ctx, s.rdb, forgetScript, s.keys.silent()).Int64()
+	s.kept += kept
+	return err
 }
 
-func (s *silenceWatch) oldestUpTo(ctx context.Context, set string, score int64) ([]redis.Z, error) {
-	return s.rdb.ZRangeByScoreWithScores(ctx, set, &redis.ZRangeBy{Min: "-inf", Max: strconv.FormatInt(score, 10), Count: silencePage}).Result()
+func (s *silenceWatch) oldestUpTo(ctx context.Context, set string, score, offset int64) ([]redis.Z, error) {
+	return s.rdb.ZRangeByScoreWithScores(ctx, set, &redis.ZRangeBy{Min: "-inf", Max: strconv.FormatInt(score, 10), Offset: offset, Count: silencePage}).Result()
 }
 
 func memberTexts(zs []redis.Z) []string {

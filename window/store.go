@@ -38,6 +38,7 @@ type Store struct {
 	listener   *listener
 	closer     *closer
 	silence    *silenceWatch
+	lister     *lister
 }
 
 // New returns a store without touching Redis. The caller closes rdb.
@@ -52,6 +53,7 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 	expiries, expired := new(expiryQueue), &expiredStreams{streams: map[telemetry.StreamKey]int64{}, wake: wake.New()}
 	pacer := &closePacer{now: cfg.Now, window: cfg.Window, sampleInterval: cfg.SampleInterval}
 	dater := &dater{database: db, cfg: &cfg, Gateway: dating.Gateway{Interval: cfg.SampleInterval.Milliseconds(), Shared: cfg.SharedSamples}}
+	lister := &lister{database: db, cfg: &cfg, server: server, pacer: pacer, events: events}
 	return &Store{
 		Results: results, Events: events, db: db, cfg: &cfg, grace: grace, server: server,
 		loops: &supervisor{log: cfg.Log, problems: map[string]error{}},
@@ -63,8 +65,9 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 		clockWatch: &clockWatch{database: db, cfg: &cfg, grace: grace},
 		expirer:    &expirer{database: db, ttl: cfg.ttl(), queue: expiries, pacer: pacer},
 		listener:   &listener{database: db, cfg: &cfg, expired: expired},
-		closer:     &closer{database: db, cfg: &cfg, grace: grace, pacer: pacer, expired: expired, results: results, patience: eventPatience},
+		closer:     &closer{database: db, cfg: &cfg, grace: grace, pacer: pacer, expired: expired, results: results, patience: eventPatience, listedUnit: lister.unitOf},
 		silence:    &silenceWatch{database: db, cfg: &cfg, grace: grace, events: events},
+		lister:     lister,
 	}
 }
 
@@ -123,6 +126,7 @@ func (s *Store) Run(ctx context.Context) error {
 	start("listening for expiry events", 2*time.Second, nil, s.listener.step)
 	start("closing windows", 2*tick, s.closer.expired.wake, s.closer.step)
 	start("watching for silence", min(time.Second, s.cfg.heardStep()), nil, s.silence.step)
+	start("listing streams", tick, nil, s.lister.step)
 	start("checking Redis's settings", 2*time.Second, nil, s.server.step)
 	return running.Wait()
 }

@@ -35,6 +35,7 @@ func TestListenerAloneOnAnotherDatabase(t *testing.T) {
 	listener := s.listener
 	patient := &closer{
 		database: s.db, cfg: s.cfg, grace: s.grace, pacer: s.closer.pacer, expired: listener.expired, results: s.Results, patience: math.MaxInt64,
+		listedUnit: s.lister.unitOf,
 	}
 	require.NoError(t, listener.step(t.Context()))
 	t.Cleanup(listener.unsubscribe)

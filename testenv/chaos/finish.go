@@ -53,7 +53,7 @@ func (s *site) awaitQuiet() {
 // checkKeys allows what outlives a window, and the damaged records, which must all be parked.
 func (s *site) checkKeys() {
 	ctx := context.Background()
-	lasting := []string{"format", "site", "heard", "silent", "clocks", "dating", "redated", "device:", "id", "summary:", "history:", "jetstream", "events"}
+	lasting := []string{"format", "site", "heard", "silent", "clocks", "dating", "redated", "listed", "units", "device:", "id", "summary:", "history:", "jetstream", "events"}
 	if s.delivery == "auto" && !s.stream {
 		lasting = append(lasting, "results:unconfirmed", "results:counts")
 	}

@@ -13,15 +13,20 @@ for i = 4, #ARGV do
   returning[ARGV[i]] = lastHeard[i]
 end
 
-local count, hopeless = call('ZCARD', heard) + call('ZCARD', silent), {}
+-- kept is how many of a set's longest silent have to stay.
+local count, hopeless, kept = call('ZCARD', heard) + call('ZCARD', silent), {}, {}
 local function evict(set)
   if hopeless[set] then return false end
-  for _, stream in ipairs(call('ZRANGEBYSCORE', set, '-inf', '(inf', 'LIMIT', 0, 32)) do
-    if not returning[stream] and forget(stream) then
-      count = count - 1
-      return true
+  repeat
+    local page = call('ZRANGEBYSCORE', set, '-inf', '(inf', 'LIMIT', kept[set] or 0, 32)
+    for _, stream in ipairs(page) do
+      if not returning[stream] and forget(stream) then
+        count = count - 1
+        return true
+      end
+      kept[set] = (kept[set] or 0) + 1
     end
-  end
+  until #page < 32 or kept[set] > 1000
   hopeless[set] = true
 end
 

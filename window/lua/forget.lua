@@ -3,6 +3,9 @@
 --
 -- KEYS  silent
 -- ARGV  streams
--- Returns 1.
-for _, stream in ipairs(ARGV) do forget(stream) end
-return 1
+-- Returns how many have to stay.
+local kept = 0
+for _, stream in ipairs(ARGV) do
+  if not forget(stream) then kept = kept + 1 end
+end
+return kept

@@ -2,7 +2,7 @@
 -- Stores a group commit: for each sample a key that expires, a field in its stream's hash, and a deadline for its window.
 -- The keys are kept out of Redis's log, since closing needs only the hash. So a restart of Redis drops them.
 --
--- KEYS  due, heard, clocks, dating, redated
+-- KEYS  due, heard, clocks, dating, redated, units
 -- ARGV  now, the index's search mark, then rows of texts, each text after its length in four bytes:
 --         3  first keys that are due, to be expired with this sync: key
 --         4  windows that the gateway takes to be new: deadline, member
@@ -13,6 +13,7 @@
 --         9  streams that were heard: now, stream
 --         10 clock offsets: stream, offset
 --         11 dating records that change: stream, the record as it was, as it is to be; each '' for none
+--         12 units: stream, unitId
 --       and then how long such a change stays listed
 -- Returns how long each run's index now is, and then the position, from 1, of each sample whose field its hash had already.
 -- That is negative if the field has another reading. It fails with REDATED, and changes nothing, if a record is not as it was.
@@ -43,8 +44,8 @@ for stream, record in pairs(records) do
   if record == '' then call('HDEL', KEYS[4], stream) else call('HSET', KEYS[4], stream, record) end
 end
 if from > 1 then
-  call('ZREMRANGEBYSCORE', KEYS[5], '-inf', ARGV[1] - ARGV[12])
-  call('PEXPIRE', KEYS[5], ARGV[12])
+  call('ZREMRANGEBYSCORE', KEYS[5], '-inf', ARGV[1] - ARGV[13])
+  call('PEXPIRE', KEYS[5], ARGV[13])
 end
 
 inChunks(ARGV[3], 'EXISTS')
@@ -61,7 +62,7 @@ while at <= #rows do
   reply[#reply + 1], at = length, following
 end
 
--- reading returns a record's lostRate and extras.
+-- reading returns a record's lostRate, extras and counts.
 local function reading(record)
   return record:match('^[^|]*') .. (record:match('^[^|]*|[^|]*|[^|]*|[^|]*(|.*)') or '')
 end
@@ -92,4 +93,5 @@ redis.set_repl(redis.REPL_ALL)
 
 inChunks(ARGV[9], 'ZADD', KEYS[2])
 inChunks(ARGV[10], 'HSET', KEYS[3])
+inChunks(ARGV[12], 'HSET', KEYS[6])
 return reply

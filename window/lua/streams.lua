@@ -10,13 +10,19 @@ local function channels(stream)
   return key
 end
 
--- forget removes all that is kept of a silent stream, unless it has come back or has an open window.
-local function forget(stream)
-  if call('ZSCORE', heard, stream) or call('EXISTS', prefix .. 'h:' .. stream) == 1 then return false end
-  call('HDEL', prefix .. 'clocks', stream)
-  call('HDEL', prefix .. 'dating', stream)
-  call('DEL', prefix .. 'summary:' .. stream, prefix .. 'history:' .. stream)
+-- remove takes a stream that is not among the heard out of all other sets.
+local function remove(stream)
+  for _, hash in ipairs({'clocks', 'dating', 'units'}) do call('HDEL', prefix .. hash, stream) end
   call('ZREM', channels(stream), stream)
   call('ZREM', silent, stream)
+end
+
+-- forget removes all that is kept of a silent stream, unless it is listed, has come back or has an open window.
+local function forget(stream)
+  if call('HEXISTS', prefix .. 'listed', stream) == 1 or call('ZSCORE', heard, stream) or call('EXISTS', prefix .. 'h:' .. stream) == 1 then
+    return false
+  end
+  call('DEL', prefix .. 'summary:' .. stream, prefix .. 'history:' .. stream)
+  remove(stream)
   return true
 end

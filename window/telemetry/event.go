@@ -9,24 +9,32 @@ type EventType string
 const (
 	EventSilent    EventType = "silent"
 	EventResumed   EventType = "resumed"
+	EventListed    EventType = "listed"
+	EventRetired   EventType = "retired"
 	EventHeartbeat EventType = "heartbeat"
 	EventCheck     EventType = "check"
 )
 
-// Event tells the centre that a stream went silent or came back, or that the site is alive.
+// OfStream reports whether such an event names a stream.
+func (t EventType) OfStream() bool {
+	return t == EventSilent || t == EventResumed || t == EventListed || t == EventRetired
+}
+
+// Event tells the centre that a stream went silent, came back, was listed or retired, or that the site is alive.
 // Times are epoch ms.
 type Event struct {
 	// ID stays the first field, as a result's does.
 	ID   string    `json:"id"`
 	Type EventType `json:"type"`
 	Site string    `json:"site"`
-	// Time is when the stream was found silent, when it was heard again, or when the heartbeat was sent.
+	// Time is when the stream was found silent, heard again, listed or retired, or when the heartbeat was sent.
 	Time int64 `json:"time"`
 
-	// The stream, and when it was last heard before the silence. A heartbeat has none of them.
+	// The stream, and when it was last heard before the silence, if it ever was. A heartbeat has none of them.
 	DeviceNum  string `json:"deviceNum,omitempty"`
 	ChannelNum string `json:"channelNum,omitempty"`
 	LastSeen   int64  `json:"lastSeen,omitempty"`
+	Label
 
 	// Only a heartbeat has these.
 	*Heartbeat
@@ -39,6 +47,9 @@ type Heartbeat struct {
 	SilentStreams int64 `json:"silentStreams"`
 	// Backlog is how many results wait for delivery.
 	Backlog int64 `json:"backlog"`
+	// Version is the gateway's, and Problems are those of its status.
+	Version  string   `json:"version,omitempty"`
+	Problems []string `json:"problems,omitzero"`
 }
 
 // NewStreamEvent makes a silent or resumed event. One silence gives every gateway the same id.
@@ -46,6 +57,14 @@ func NewStreamEvent(site string, kind EventType, stream Stream, at, lastSeen int
 	return Event{
 		ID:   Digest(fmt.Appendf(nil, "%s:%s:%s:%d", Escape(site), kind, stream.Key(), lastSeen)),
 		Type: kind, Site: site, Time: at, DeviceNum: stream.DeviceNum, ChannelNum: stream.ChannelNum, LastSeen: lastSeen,
+	}
+}
+
+// NewListEvent makes a listed or retired event.
+func NewListEvent(site string, kind EventType, stream Stream, label Label, at int64) Event {
+	return Event{
+		ID:   Digest(fmt.Appendf(nil, "%s:%s:%s:%d:%s:%s", Escape(site), kind, stream.Key(), at, Escape(label.Name), Escape(label.UnitID))),
+		Type: kind, Site: site, Time: at, DeviceNum: stream.DeviceNum, ChannelNum: stream.ChannelNum, Label: label,
 	}
 }
 

@@ -87,6 +87,10 @@ func resultID(site string, stream Stream, b Bounds, readings []Reading) string {
 		for _, extra := range r.Extras {
 			content = strconv.AppendFloat(append(content, "|"+Escape(extra.Name)+"="...), extra.Value, 'g', -1, 64)
 		}
+		if r.Counts != nil {
+			content = strconv.AppendInt(append(content, "|:"...), r.Counts.Lost, 10)
+			content = strconv.AppendInt(append(content, ':'), r.Counts.Received, 10)
+		}
 		content = append(bytes.TrimRight(content, "|"), '\n')
 	}
 	return Digest(content)

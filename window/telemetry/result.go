@@ -37,6 +37,8 @@ type Result struct {
 	// RestampedCount is how many of the samples were dated on arrival, or had their time corrected.
 	RestampedCount int `json:"restampedCount"`
 
+	// Packets are the sums over the samples that had counts, or nil if none had.
+	*Packets
 	Extras map[string]ExtraSummary `json:"extras,omitempty"`
 
 	CreateTime int64 `json:"createTime"`

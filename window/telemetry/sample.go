@@ -2,7 +2,9 @@
 package telemetry
 
 import (
+	"cmp"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -10,6 +12,22 @@ import (
 type Stream struct {
 	DeviceNum  string `json:"deviceNum"`
 	ChannelNum string `json:"channelNum"`
+}
+
+// Compare orders streams by their ids, with cam-2 before cam-10.
+func (s Stream) Compare(other Stream) int {
+	return cmp.Or(compareIDs(s.DeviceNum, other.DeviceNum), compareIDs(s.ChannelNum, other.ChannelNum))
+}
+
+func compareIDs(a, b string) int {
+	const digits = "0123456789"
+	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), len(a)-len(b), strings.Compare(a, b))
+}
+
+// Label is what people know a stream by.
+type Label struct {
+	Name   string `json:"name,omitempty"`
+	UnitID string `json:"unitId,omitempty"`
 }
 
 // Sample is one reading of one stream.
@@ -26,6 +44,8 @@ type Sample struct {
 	// Arrived is the gateway's time in epoch ms.
 	Arrived int64
 
+	// Counts is nil unless it gave packet counts.
+	Counts *Counts
 	Extras []Extra
 
 	// Resent is set if its sender says that it may have sent it before, and HeldBack if it came when the
@@ -66,5 +86,5 @@ func (s *Sample) DatedAt() (ms int64, restamped bool) {
 
 // Fingerprint is that of the sample's Reading.
 func (s *Sample) Fingerprint() uint16 {
-	return (&Reading{LostRate: math.Abs(s.LostRate), Extras: s.Extras}).Fingerprint()
+	return (&Reading{LostRate: math.Abs(s.LostRate), Counts: s.Counts, Extras: s.Extras}).Fingerprint()
 }

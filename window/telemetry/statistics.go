@@ -15,6 +15,7 @@ type Reading struct {
 	UnitID    string
 	DatedAt   int64
 	Restamped bool
+	Counts    *Counts
 	Extras    []Extra
 }
 
@@ -22,6 +23,9 @@ type Reading struct {
 func (r *Reading) Fingerprint() uint16 {
 	mix := func(bits uint64) uint64 { return (bits ^ bits>>32) * 0x9e3779b97f4a7c15 }
 	sum := mix(math.Float64bits(r.LostRate))
+	if r.Counts != nil {
+		sum += mix(mix(mix(uint64(r.Counts.Lost)+1)+uint64(r.Counts.Received)) + uint64(r.Counts.Session))
+	}
 	for _, extra := range r.Extras {
 		sum += mix(mix(math.Float64bits(extra.Value)) ^ uint64(crc32.ChecksumIEEE([]byte(extra.Name))))
 	}
@@ -38,7 +42,7 @@ type Rules struct {
 	Degraded, Severe float64
 }
 
-// Summarise computes the result of at least one reading. It sorts them by time, so that the same
+// Summarise computes the result of at least one reading, none of them running totals. It sorts them by time, so that the same
 // samples give the same result in whatever order they came.
 func (c Rules) Summarise(stream Stream, b Bounds, readings []Reading) Result {
 	slices.SortFunc(readings, func(x, y Reading) int {
@@ -64,6 +68,12 @@ func (c Rules) Summarise(stream Stream, b Bounds, readings []Reading) Result {
 		rates = append(rates, reading.LostRate)
 		sum += reading.LostRate
 		r.UnitID = cmp.Or(reading.UnitID, r.UnitID)
+		if reading.Counts != nil {
+			if r.Packets == nil {
+				r.Packets = new(Packets)
+			}
+			r.Lost, r.Received = r.Lost+reading.Counts.Lost, r.Received+reading.Counts.Received
+		}
 		if reading.Restamped {
 			r.RestampedCount++
 		}

@@ -31,6 +31,8 @@ type summary struct {
 	// the end of the last of them.
 	trend    []uint16
 	trendEnd int64
+	// Spans are what running totals have covered.
+	Spans telemetry.Spans
 }
 
 const trendLength = 30

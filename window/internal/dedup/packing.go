@@ -20,7 +20,13 @@ func (h *History) PackSummary() []byte {
 	for _, mean := range h.trend {
 		b = binary.AppendVarint(b, int64(mean))
 	}
-	return seal(binary.AppendVarint(b, h.total))
+	b = binary.AppendVarint(b, h.total)
+	for _, span := range h.Spans {
+		for _, t := range []telemetry.Total{span.First, span.Last} {
+			b = appendVarints(b, t.At, t.Order, t.Lost, t.Received, int64(t.Session))
+		}
+	}
+	return seal(b)
 }
 
 // UnpackSummary reads a stored summary. An empty text is a stream with no history.
@@ -30,7 +36,10 @@ func UnpackSummary(text string) (History, error) {
 	}
 	u := unseal(text)
 	s := u.summary()
-	if s.total = u.next(); u.failed {
+	for s.total = u.next(); len(u.rest) > 0; {
+		s.Spans = append(s.Spans, telemetry.Span{First: u.total(), Last: u.total()})
+	}
+	if u.failed {
 		return History{}, ErrDamaged
 	}
 	return History{summary: s}, nil
@@ -155,7 +164,11 @@ func (u *unpacker) count() int {
 	return int(n)
 }
 
-// summary reads all of one but its total.
+func (u *unpacker) total() telemetry.Total {
+	return telemetry.Total{At: u.next(), Order: u.next(), Packets: telemetry.Packets{Lost: u.next(), Received: u.next()}, Session: uint32(u.next())}
+}
+
+// summary reads one as far as its trend.
 func (u *unpacker) summary() summary {
 	s := summary{newestID: telemetry.SampleID(u.next()), newestStart: u.next(), trendEnd: u.next()}
 	s.trend = make([]uint16, u.count())

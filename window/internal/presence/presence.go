@@ -1,4 +1,4 @@
-// Package presence decides when the store is told that a stream still sends, and how far off its
+// Package presence decides when the store is told that a stream still sends, its unit, and how far off its
 // clock is. Telling it of every sample would cost a fifth of storing one. The package does no I/O.
 package presence
 
@@ -17,6 +17,9 @@ type Stream struct {
 	heard      time.Time
 	clockNoted bool
 	clockAhead int64
+	unit       string
+	// totals are the latest running ones.
+	totals telemetry.Packets
 }
 
 // Update collects what one commit tells the store about streams rather than samples.
@@ -29,15 +32,26 @@ type Update struct {
 	Heard []string
 	// Clocks holds a device's timestamp minus the time of arrival, in ms.
 	Clocks map[string]string
+	// Units holds streams and their unitId, in turn.
+	Units []string
 
 	changed []*Stream
 }
 
 // Note adds a sample of the stream with that key, if it is news.
 func (u *Update) Note(s *Stream, key string, sample *telemetry.Sample) {
+	if c := sample.Counts; c != nil && c.Unrated {
+		if c.Packets == s.totals {
+			return // Totals that stand still measure nothing.
+		}
+		s.totals = c.Packets
+	}
 	if !sample.Unmeasured && u.At.Sub(s.heard) >= u.Step {
 		u.Heard, u.changed, s.heard = append(u.Heard, key), append(u.changed, s), u.At
 		u.noteClock(s, key, sample)
+		if sample.UnitID != "" && sample.UnitID != s.unit {
+			u.Units, s.unit = append(u.Units, key, sample.UnitID), sample.UnitID
+		}
 	}
 }
 
