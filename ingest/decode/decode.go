@@ -31,6 +31,8 @@ type Config struct {
 	LostRateUnit string
 	// Extras are further readings to keep, each NAME or NAME=PATH.
 	Extras []string
+	// Transform is a jq program, whose outputs are read in place of each message.
+	Transform string
 	// Location is the zone of dates that name none. Nil means the machine's.
 	Location *time.Location
 
@@ -39,8 +41,8 @@ type Config struct {
 
 // Names are what errors and rejects call the settings. Share is that of a subscriber's share group.
 type Names struct {
-	Topic, TopicPattern, Share, LostRateUnit, Extras, Location     string
-	DevicePath, ChannelPath, UnitPath, LostRatePath, TimestampPath string
+	Topic, TopicPattern, Share, LostRateUnit, Extras, Location, Transform string
+	DevicePath, ChannelPath, UnitPath, LostRatePath, TimestampPath        string
 }
 
 // Decoder reads messages. It is safe for concurrent use.
@@ -50,6 +52,10 @@ type Decoder struct {
 	toPercent func(float64) float64
 	location  *time.Location
 	names     Names
+	// transform is nil if there is none.
+	transform *transform
+	// notASample and noLostRate end the causes that are about a payload's shape.
+	notASample, noLostRate string
 }
 
 // New checks the settings. Its errors name the setting and the value.
@@ -66,14 +72,21 @@ func New(c Config) (*Decoder, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s %q: use percent, fraction or rtcp", c.Names.LostRateUnit, c.LostRateUnit)
 	}
-	return &Decoder{topics, fields, toPercent, cmp.Or(c.Location, time.Local), c.Names}, nil
+	d := &Decoder{topics: topics, fields: fields, toPercent: toPercent, location: cmp.Or(c.Location, time.Local), names: c.Names}
+	d.notASample = "(" + c.Names.Transform + " can make one of any JSON)"
+	d.noLostRate = "is missing (if it has another name, set " + c.Names.LostRatePath + "; for another shape, " + c.Names.Transform + ")"
+	if c.Transform != "" {
+		d.notASample, d.noLostRate = "from "+c.Names.Transform, "is missing from what "+c.Names.Transform+" gives"
+		d.transform, err = newTransform(c.Transform, c.Names.Transform)
+	}
+	return d, err
 }
 
 // Filter returns the MQTT filter to subscribe to.
 func (d *Decoder) Filter() string { return d.topics.filter.String() }
 
 // Decode appends the message's samples to dst and says why it refused the rest. Every message gives
-// at least one sample or one reject. Nothing that it returns refers to payload.
+// at least one sample or one reject, unless a transform has no output for it. Nothing that it returns refers to payload.
 func (d *Decoder) Decode(dst []telemetry.Sample, topic string, payload []byte, arrivedMs int64) ([]telemetry.Sample, []Reject) {
 	var rejects rejectList
 	if len(payload) > MaxMessageSize {
@@ -81,14 +94,17 @@ func (d *Decoder) Decode(dst []telemetry.Sample, topic string, payload []byte, a
 		return dst, rejects
 	}
 	text, fromUTF16 := toText(payload)
-	m := message{arrived: arrivedMs, fromUTF16: fromUTF16}
+	m := message{arrived: arrivedMs, transcoded: fromUTF16}
 	if f := d.topics.read(topic, &m.topic); f != nil {
 		rejects.add(f, text)
 		return dst, rejects
 	}
 
+	if d.transform != nil {
+		text, m.transcoded = d.transform.apply(topic, text, &rejects), true
+	}
 	before := len(dst)
-	s := scanner{text: text, fields: d.fields}
+	s := scanner{text: text, fields: d.fields, notASample: d.notASample}
 	for s.nextElement() {
 		element, f := s.element()
 		var sample telemetry.Sample
@@ -102,7 +118,7 @@ func (d *Decoder) Decode(dst []telemetry.Sample, topic string, payload []byte, a
 		dst = append(dst, sample)
 	}
 	switch {
-	case len(rejects) > 0:
+	case len(rejects) > 0, d.transform != nil:
 	case s.openArrays > 0:
 		rejects.add(&fault{reason: Malformed, problem: "the array has no closing ]; was the message cut off?"}, text)
 	case len(dst) == before:
@@ -113,9 +129,10 @@ func (d *Decoder) Decode(dst []telemetry.Sample, topic string, payload []byte, a
 
 // message is what the samples of one message share.
 type message struct {
-	topic     topicIDs
-	arrived   int64
-	fromUTF16 bool
+	topic   topicIDs
+	arrived int64
+	// transcoded is set if bytes that were not text have become U+FFFD.
+	transcoded bool
 }
 
 func toText(payload []byte) (text string, fromUTF16 bool) {
@@ -130,12 +147,12 @@ func toText(payload []byte) (text string, fromUTF16 bool) {
 
 // read fills sample from the values of one JSON object.
 func (d *Decoder) read(sample *telemetry.Sample, v *values, m *message) (f *fault) {
-	for i := range firstExtra {
+	for i := range lostField {
 		if v[i].conflict {
 			return &fault{reason: Conflict, subject: d.fields[i].label, problem: "is given twice, with different values"}
 		}
 	}
-	if sample.LostRate, sample.Unmeasured, f = d.lostRate(v[lostRateField]); f != nil {
+	if f = d.loss(sample, v); f != nil {
 		return f
 	}
 	if sample.Timestamp, f = d.timestamp(v[timestampField], m.arrived); f != nil {

@@ -303,5 +303,5 @@ func BenchmarkDecode(b *testing.B) {
 var names = Names{
 	Topic: "--mqtt-topic", TopicPattern: "--topic-pattern", Share: "--mqtt-share", LostRateUnit: "--lost-rate-unit", Extras: "--extra",
 	DevicePath: "--device-path", ChannelPath: "--channel-path", UnitPath: "--unit-path", LostRatePath: "--lost-rate-path",
-	TimestampPath: "--timestamp-path", Location: "--timezone",
+	TimestampPath: "--timestamp-path", Location: "--timezone", Transform: "--transform",
 }

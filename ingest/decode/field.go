@@ -18,6 +18,12 @@ const (
 	unitField
 	lostRateField
 	timestampField
+	// Each count of lost packets is followed by that of received ones.
+	lostField
+	receivedField
+	lostTotalField
+	receivedTotalField
+	sessionField
 	firstExtra
 
 	idFields  = unitField + 1
@@ -25,7 +31,9 @@ const (
 	maxFields = firstExtra + maxExtras
 )
 
-var standardNames = [firstExtra]string{"deviceNum", "channelNum", "unitId", "lostRate", "timestamp"}
+var standardNames = [firstExtra]string{
+	"deviceNum", "channelNum", "unitId", "lostRate", "timestamp", "lostPackets", "receivedPackets", "lostPacketsTotal", "receivedPacketsTotal", "session",
+}
 
 // field is something to look for in each sample.
 type field struct {
@@ -114,8 +122,8 @@ func parsePath(text string) ([]step, error) {
 	return path, nil
 }
 
-// sameKey compares keys without regard to ASCII letter case, underscores, hyphens and spaces.
-func sameKey(a, b string) bool {
+// SameKey compares keys without regard to ASCII letter case, underscores, hyphens and spaces.
+func SameKey(a, b string) bool {
 	for {
 		switch {
 		case a != "" && b != "" && lower(a[0]) == lower(b[0]):

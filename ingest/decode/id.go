@@ -30,7 +30,7 @@ func (d *Decoder) readIDs(sample *telemetry.Sample, v *values, m *message) *faul
 			}
 			given = value{kind: quoted, text: fromTopic}
 		}
-		if problem := idProblem(given, m.fromUTF16); problem != "" {
+		if problem := idProblem(given, m.transcoded); problem != "" {
 			return &fault{reason: BadID, subject: label, value: given.text, problem: problem}
 		}
 		if fromTopic == "" {
@@ -52,14 +52,17 @@ func spellsTail(device, channel, tail string) bool {
 	return tail == device || tail == device+"/"+channel
 }
 
-func idProblem(v value, fromUTF16 bool) string {
+// IDProblem says why a text from elsewhere cannot be an id, as the end of a sentence about it, or is empty.
+func IDProblem(text string) string { return idProblem(value{kind: quoted, text: text}, false) }
+
+func idProblem(v value, transcoded bool) string {
 	switch {
 	case v.kind == nested, v.kind == bare && !isPlainNumber(v.text):
 		// A number with an exponent has been through a float, and may have lost its last digits.
 		return "is neither a string nor a number in plain digits; send it in double quotes"
 	case len(v.text) > maxIDLength:
 		return "is longer than 256 bytes"
-	case !utf8.ValidString(v.text), fromUTF16 && strings.ContainsRune(v.text, utf8.RuneError):
+	case !utf8.ValidString(v.text), transcoded && strings.ContainsRune(v.text, utf8.RuneError):
 		return "is not UTF-8 text, or has a broken escape"
 	case isBlank(v.text):
 		return "is blank"

@@ -141,7 +141,7 @@ func checkSample(t *testing.T, d *Decoder, topic string, s telemetry.Sample) {
 	}
 	again := accepted(t, d, "quality", fmt.Sprintf(`{"deviceNum":%s,"channelNum":%s,"unitId":%s,"lostRate":%s}`,
 		jsonString(s.DeviceNum), jsonString(s.ChannelNum), jsonString(s.UnitID), rate))
-	s.Timestamp, s.Extras = 0, nil
+	s.Timestamp, s.Extras, s.Counts = 0, nil, nil
 	require.Equal(t, s, again)
 }
 

@@ -16,20 +16,24 @@ var units = map[string]func(float64) float64{
 	"rtcp":     func(v float64) float64 { return v * 100 / 256 }, // RFC 3550, 6.4.1
 }
 
-// notMeasured is how C libraries, Python and JavaScript print NaN and minus infinity.
-var notMeasured = regexp.MustCompile(`(?i)^(?:[-+]?(?:nan(?:\(\w*\))?|1\.#(?:ind|qnan)0*)|-inf(?:inity)?)$`)
+// notMeasured is how C libraries, Python and JavaScript print NaN and minus infinity, and what devices say in place of a reading.
+var notMeasured = regexp.MustCompile(`(?i)^(?:[-+]?(?:nan(?:\(\w*\))?|1\.#(?:ind|qnan)0*)|-inf(?:inity)?|#?n[./]?a\.?|<?nil>?|\(null\)|undefined|unknown|` +
+	`unavailable|unmeasured|missing|offline|not[ _-]?(?:available|applicable|measured)|no[ _-]?(?:data|value|reading|signal)|-{2,3}|[–—?])$`)
+
+func isNoReading(word string) bool { return isNull(word) || notMeasured.MatchString(word) }
 
 func (d *Decoder) lostRate(v value) (percent float64, unmeasured bool, f *fault) {
 	bad := func(problem string) (float64, bool, *fault) {
 		return 0, false, &fault{reason: BadLostRate, subject: d.fields[lostRateField].label, value: v.text, problem: problem}
 	}
 	if v.kind == absent {
-		return bad("is missing (if it has another name, set " + d.names.LostRatePath + ")")
+		return bad(d.noLostRate)
 	}
 	text, inPercent := cutPercent(v.text)
 	n, ok := parseNumber(text)
 	if !ok {
-		if isNull(text) || notMeasured.MatchString(text) {
+		// A lone minus that is not in quotes is what is left of a number.
+		if isNoReading(text) || text == "-" && v.kind == quoted {
 			return 0, true, nil
 		}
 		return bad("is not a number from 0 to 100 % (send null when there is no reading)")

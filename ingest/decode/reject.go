@@ -20,11 +20,13 @@ const (
 	BadID        Reason = "bad_id"
 	IDMismatch   Reason = "id_mismatch"
 	BadLostRate  Reason = "bad_lost_rate"
+	BadCounts    Reason = "bad_counts"
 	BadTimestamp Reason = "bad_timestamp"
+	Transform    Reason = "transform"
 )
 
 // Reasons lists every reason that Decode gives.
-var Reasons = []Reason{WrongTopic, TooLarge, Empty, Malformed, Conflict, BadID, IDMismatch, BadLostRate, BadTimestamp}
+var Reasons = []Reason{WrongTopic, TooLarge, Empty, Malformed, Conflict, BadID, IDMismatch, BadLostRate, BadCounts, BadTimestamp, Transform}
 
 // Reject says why part of a message, or all of it, gave no sample.
 type Reject struct {

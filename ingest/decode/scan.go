@@ -14,6 +14,8 @@ type scanner struct {
 	text   string
 	pos    int
 	fields []field
+	// notASample is the advice for an element that is no object.
+	notASample string
 
 	// openArrays counts the arrays around the current element.
 	openArrays int
@@ -50,7 +52,7 @@ func (s *scanner) element() (text string, f *fault) {
 	start := s.pos
 	if s.text[start] != '{' {
 		s.pos = endOfJunk(s.text, start, s.openArrays > 0)
-		return s.text[start:s.pos], &fault{reason: Malformed, problem: `expected a JSON object such as {"lostRate":2.5}`}
+		return s.text[start:s.pos], &fault{reason: Malformed, problem: `expected a JSON object such as {"lostRate":2.5}`, advice: s.notASample}
 	}
 	clear(s.values[:len(s.fields)])
 	all := uint32(1)<<len(s.fields) - 1
@@ -109,7 +111,7 @@ func (s *scanner) matchKey(m match, depth int, key string) (next match) {
 		if want := s.fields[i].path[depth].key; key == want {
 			next.loose |= 1 << i
 			next.exact |= 1 << i & m.exact
-		} else if sameKey(key, want) {
+		} else if SameKey(key, want) {
 			next.loose |= 1 << i
 		}
 	}

@@ -7,7 +7,10 @@ import (
 	"time"
 )
 
-const unreadableTime = "is neither epoch s, ms, µs or ns nor a date and time such as 2026-03-01T22:10:00Z"
+const (
+	unreadableTime = "is neither epoch s, ms, µs or ns nor a date and time such as 2026-03-01T22:10:00Z"
+	noSuchTime     = "names a day, time or offset that does not exist"
+)
 
 // timestamp returns the device's time in epoch ms, or 0 if it gave none.
 func (d *Decoder) timestamp(v value, arrived int64) (ms int64, f *fault) {
@@ -76,43 +79,56 @@ var datePattern = regexp.MustCompile(`(?i)^(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\
 	`(?:[T_]| +)(?:(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,](\d+))?)?|(\d\d)(\d\d)(?:(\d\d)(?:[.,](\d+))?)?)` +
 	` *(?:(Z|UTC|GMT)|(?:UTC|GMT)?([-+−])(\d\d?)(?::?(\d\d))?(?: [A-Z]{3,5})?)?(\[[\w/+-]+\])?$`)
 
-func (d *Decoder) date(text string, arrived int64) (ms int64, problem string) {
-	g := datePattern.FindStringSubmatch(text)
-	if g == nil {
-		return 0, unreadableTime
-	}
+// parseISO is given the groups of datePattern.
+func parseISO(g []string) (c civil, problem string) {
 	// Of each extended group and its basic twin, one is empty.
-	year, month, day := atoi(g[1]), time.Month(atoi(g[2]+g[4])), atoi(g[3]+g[5])
-	hour, minute, second := atoi(g[6]+g[10]), atoi(g[7]+g[11]), atoi(g[8]+g[12])
-	millis := atoi((g[9] + g[13] + "000")[:3])
-	utc, sign, zoneHour, zoneMinute, zoneName := g[14], g[15], atoi(g[16]), atoi(g[17]), g[18]
-
-	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	clock := time.Duration(((hour*60+minute)*60+second)*1000+millis) * time.Millisecond
-	// ISO 8601 allows 24:00:00 and a leap second.
-	if midnight.Month() != month || hour >= 24 && clock != 24*time.Hour || minute > 59 || second > 60 || zoneHour > 18 || zoneMinute > 59 {
-		return 0, "names a day, time or offset that does not exist"
+	c = civil{
+		year: atoi(g[1]), month: atoi(g[2] + g[4]), day: atoi(g[3] + g[5]), zone: strings.ToUpper(g[14]),
+		hour: atoi(g[6] + g[10]), minute: atoi(g[7] + g[11]), second: atoi(g[8] + g[12]), millis: atoi((g[9] + g[13] + "000")[:3]),
 	}
-	wall := midnight.Add(clock)
-	offset := time.Duration(zoneHour*60+zoneMinute) * time.Minute
-	switch {
-	case utc != "", sign == "+":
-		return wall.Add(-offset).UnixMilli(), ""
-	case sign != "":
-		return wall.Add(offset).UnixMilli(), ""
-	case zoneName != "":
-		return 0, "names a zone but no offset; add one such as +01:00"
+	switch sign, zoneName := g[15], g[18]; {
+	case sign != "" && !c.setOffset(sign, g[16], g[17]):
+		return c, noSuchTime
+	case sign == "" && c.zone == "" && zoneName != "":
+		return c, "names a zone but no offset; add one such as +01:00"
 	}
-	return d.localTime(wall, time.UnixMilli(arrived))
+	return c, ""
 }
 
-// atoi reads digits that datePattern has matched. A group that is absent gives 0.
-func atoi(digits string) int {
-	if digits == "" {
-		return 0
+func (d *Decoder) date(text string, arrived int64) (ms int64, problem string) {
+	var c civil
+	if g := datePattern.FindStringSubmatch(text); g != nil {
+		c, problem = parseISO(g)
+	} else if g := dotNetDate.FindStringSubmatch(text); g != nil {
+		ms, _ = strconv.ParseInt(g[1], 10, 64)
+		return ms, ""
+	} else {
+		c, problem = parseSpelt(text, time.UnixMilli(arrived).In(d.location))
 	}
-	n, _ := strconv.Atoi(digits)
-	return n
+	if problem != "" {
+		return 0, problem
+	}
+	midnight := time.Date(c.year, time.Month(c.month), c.day, 0, 0, 0, 0, time.UTC)
+	clock := time.Duration(((c.hour*60+c.minute)*60+c.second)*1000+c.millis) * time.Millisecond
+	// ISO 8601 allows 24:00:00 and a leap second.
+	if int(midnight.Month()) != c.month || midnight.Day() != c.day || c.hour >= 24 && clock != 24*time.Hour || c.minute > 59 || c.second > 60 {
+		return 0, noSuchTime
+	}
+	wall := midnight.Add(clock)
+	switch hours, known := zoneHours[c.zone]; {
+	case c.hasOffset:
+		return wall.Add(-c.offset).UnixMilli(), ""
+	case known:
+		return wall.Add(-hours * time.Hour).UnixMilli(), ""
+	case c.zone == "":
+		return d.localTime(wall, time.UnixMilli(arrived))
+	}
+	for _, days := range []int{-1, 1} {
+		if name, offset := wall.AddDate(0, 0, days).In(d.location).Zone(); name == c.zone {
+			return wall.Add(-time.Duration(offset) * time.Second).UnixMilli(), ""
+		}
+	}
+	return 0, "names a zone that has no single meaning, and is not that of " + d.names.Location + "; send an offset such as +01:00"
 }
 
 // liveMargin is how far from its arrival a sample's time may be for it to count as sent live.

@@ -127,7 +127,7 @@ func (f filter) openLevel(from int) int {
 
 // placeholder returns the id that a level such as {deviceNum} stands for, or -1.
 func placeholder(level string) int {
-	return slices.IndexFunc(standardNames[:idFields], func(name string) bool { return sameKey(level, "{"+name+"}") })
+	return slices.IndexFunc(standardNames[:idFields], func(name string) bool { return SameKey(level, "{"+name+"}") })
 }
 
 func (t *topics) setPattern(pattern string) (err error) {
