@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/ingest/decode"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // Source is a way in for samples.
@@ -91,7 +92,9 @@ type Message struct {
 	From    *Sender
 	Topic   string
 	Payload []byte
-	// Size is the bytes that Topic and Payload keep in memory.
+	// Samples stand in for Topic and Payload, if the source has measured them itself.
+	Samples []telemetry.Sample
+	// Size is the bytes that those keep in memory.
 	Size int
 	Ack  Ack
 	// Resent is set if the sender says that it may have sent it before.

@@ -110,7 +110,9 @@ func (w *writer) decode(m *Message) {
 	}
 	earlier := len(w.samples)
 	var rejects []decode.Reject
-	w.samples, rejects = w.decoder.Decode(w.samples, m.Topic, m.Payload, m.arrived)
+	if w.samples = append(w.samples, m.Samples...); m.Samples == nil {
+		w.samples, rejects = w.decoder.Decode(w.samples, m.Topic, m.Payload, m.arrived)
+	}
 	for _, r := range rejects {
 		w.reject(m, string(r.Reason), r.Cause, r.Excerpt, r.Count)
 	}
