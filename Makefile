@@ -7,7 +7,7 @@ LINT_VERSION := 2.12.2
 LINT_HOME := $(CURDIR)/.build/golangci-lint-$(LINT_VERSION)
 LINT := "$(LINT_HOME)/bin/golangci-lint"
 
-.PHONY: build demo dist test test-browser test-deploy test-ownredis servers compile lint linter chaos soak bench fuzz fixture
+.PHONY: build demo dist test test-browser test-deploy test-ownredis test-cameras servers compile lint linter chaos soak bench fuzz fixture
 
 build:
 	$(GO) build -o .build/streamgauge ./cmd/streamgauge
@@ -38,16 +38,21 @@ test-deploy:
 	promtool test rules deploy/alerts_test.yaml
 	$(TEST) -tags deploy ./deploy
 
-# The gateway's own Redis on a small disk, and as each of SERVERS. For Linux.
+# The gateway's own Redis on a small disk, and as each Redis and Valkey of SERVERS. For Linux.
 test-ownredis: servers
 	@.ci/need redis-server mosquitto_pub
 	$(TEST) -tags ownredis -run OwnRedis ./cmd/streamgauge
 
-SERVERS := redis-7.0 redis-8.8 valkey-9.1
+# A minute of known loss through the probe and the poller, with real MediaMTX and ffmpeg. For Linux.
+test-cameras: servers
+	@.ci/need redis-server ffmpeg
+	$(TEST) -tags cameras -run RealMedia ./cmd/streamgauge
+
+SERVERS := redis-7.0 redis-8.8 valkey-9.1 mediamtx-1.16.2 mediamtx-1.17.1
 servers: $(SERVERS:%=.build/%)
 $(SERVERS:%=.build/%):
 	@command -v micromamba >/dev/null 2>&1 || { echo "Install micromamba, which gets $(@F) from conda-forge." >&2; exit 1; }
-	micromamba create -q -y -p "$(CURDIR)/$@" -c conda-forge $(subst -,-server=,$(@F))
+	micromamba create -q -y -p "$(CURDIR)/$@" -c conda-forge $(subst mediamtx-server,mediamtx,$(subst -,-server=,$(@F)))
 
 # Fills the build cache for the tests, and for the binary that they run.
 compile:

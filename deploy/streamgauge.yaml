@@ -4,7 +4,7 @@
 # A key with no value is not set. An unknown key is an error. `streamgauge check --config FILE` tests
 # the settings and each link. Give a secret in its -file form, or keep this file private.
 #
-# Most sites set only nats-url, site, mqtt-listen and mqtt-credentials.
+# Most sites set only nats-url, site, and either cameras or mqtt-listen and mqtt-credentials.
 
 ##### The built-in broker, which runs unless mqtt-url is set
 
@@ -38,6 +38,24 @@ mqtt-tls-ca:
 mqtt-tls-cert:
 mqtt-tls-key:
 
+##### Cameras and media servers, which the gateway measures itself
+
+# A CSV list with the columns deviceNum, channelNum, name, unitId, url, user and password. SIGHUP reloads it.
+cameras:
+# udp, tcp, or auto to try them in that order. Only udp shows the network's own loss.
+rtsp-transport: auto
+# The CA of rtsps cameras and https media servers, as PEM.
+cameras-tls-ca:
+# The API of a MediaMTX, such as http://127.0.0.1:9997.
+mediamtx-url:
+mediamtx-username:
+mediamtx-password:
+mediamtx-password-file:
+# The API of a ZLMediaKit, such as http://127.0.0.1:80.
+zlmediakit-url:
+zlmediakit-secret:
+zlmediakit-secret-file:
+
 ##### Samples
 
 # The topics that carry samples.
@@ -54,6 +72,9 @@ timestamp-path:
 lost-rate-unit: percent
 # Further fields whose mean, min and max go on each result, such as [bitrate, fps=video.fps].
 extra:
+# A jq program that makes samples of a payload of any other shape, such as "{lostRate: .}".
+transform:
+transform-file:
 # For dates that name no zone, such as Asia/Shanghai. By default the machine's.
 timezone:
 

@@ -36,5 +36,8 @@ type Config struct {
 	Subject, EventsSubject string
 	// Delivery applies to results. Events always use Auto.
 	Delivery Mode
+	// Version and Problems, which may be nil, go on each heartbeat.
+	Version  string
+	Problems func() []string
 	Log      zerolog.Logger
 }

@@ -94,7 +94,9 @@ func (r *Reporter) sendHeartbeats(ctx context.Context) error {
 		}
 		event, err := r.store.Heartbeat(ctx, queued.Weight())
 		if err == nil {
-			last = time.Now()
+			if last, event.Version = time.Now(), r.cfg.Version; r.cfg.Problems != nil {
+				event.Problems = r.cfg.Problems()
+			}
 			outcome := r.events.send(ctx, aside(), []outbox.Item{outbox.EventItem(event)}).wait()[0]
 			ofStream := r.events.mode() == JetStream
 			r.heartbeatStored.Store(ofStream && outcome == nil)

@@ -16,8 +16,10 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/check"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/demo"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/device"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/probe"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/queue"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/report"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/retire"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/run"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/simulate"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/status"
@@ -32,6 +34,7 @@ type commands struct {
 	settings.File
 
 	Run      run.Cmd      `cmd:"" help:"Run the gateway."`
+	Probe    probe.Cmd    `cmd:"" help:"Show a camera's loss each second, or measure many and publish it."`
 	Demo     demo.Cmd     `cmd:"" help:"Watch a simulated fleet, a gateway and a centre get through an uplink outage."`
 	Simulate simulate.Cmd `cmd:"" help:"Publish as a fleet of devices to any broker."`
 	Tail     tail.Cmd     `cmd:"" help:"Print each result once, as it reaches the centre."`
@@ -40,6 +43,7 @@ type commands struct {
 	Queue    queue.Cmd    `cmd:"" help:"Look at the retry queue, and work on it."`
 	Check    check.Cmd    `cmd:"" help:"Test the settings and each link, or how a payload is read."`
 	Device   device.Cmd   `cmd:"" help:"Edit the devices that may connect to the built-in broker."`
+	Retire   retire.Cmd   `cmd:"" help:"Take a stream that is gone for good off the site."`
 	Version  version.Cmd  `cmd:"" help:"Print the version."`
 }
 

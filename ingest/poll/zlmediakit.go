@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -65,12 +66,20 @@ func (m *zlMedia) video() *zlTrack {
 }
 
 func (z *zlMediaKit) read(ctx context.Context, r *round) error {
-	if now := time.Now(); now.Sub(z.listed) >= listEvery {
+	if z.media == nil {
 		if err := z.list(ctx); err != nil {
 			return err
 		}
-		z.listed = now
 	}
+	// Listing reads the loss of some streams too, and so resets it. Just after asking, little has gathered.
+	err := z.askAll(ctx, r)
+	if err == nil && time.Since(z.listed) >= listEvery {
+		err = z.list(ctx)
+	}
+	return err
+}
+
+func (z *zlMediaKit) askAll(ctx context.Context, r *round) error {
 	var asking errgroup.Group
 	var adding sync.Mutex
 	asking.SetLimit(inParallel)
@@ -120,11 +129,10 @@ func (z *zlMediaKit) list(ctx context.Context) error {
 		})
 		return err
 	})
-	if err != nil {
-		return err
+	if err = cmp.Or(err, zlError(code)); err == nil {
+		z.media, z.listed = media, time.Now()
 	}
-	z.media = media
-	return zlError(code)
+	return err
 }
 
 // loss is in whole percent, since anyone last asked.

@@ -31,6 +31,8 @@ type load struct {
 	burst time.Duration
 	// inFlight limits each connection's unacknowledged messages. By default it is five seconds' worth.
 	inFlight int
+	// args are further flags of the gateway.
+	args []string
 	// mosquitto is nil for the built-in broker.
 	mosquitto func(testenv.TB) *testenv.Mosquitto
 }

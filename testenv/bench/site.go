@@ -30,7 +30,7 @@ func (b *bench) startSite(t testenv.TB, l load) *site {
 	}
 	s, nats := &site{centre: new(fleet.Centre)}, testenv.StartNATS(t, testenv.NATSOptions{})
 	rig.Subscribe(t, nats.Connect(t), s.centre, false)
-	args := []string{"--nats-url", nats.URL(), "--window", l.window.String()}
+	args := append([]string{"--nats-url", nats.URL(), "--window", l.window.String()}, l.args...)
 	if l.mosquitto != nil {
 		broker := l.mosquitto(t)
 		s.brokerPID, s.mqttURL, args = broker.PID(), broker.URL(), append(args, "--mqtt-url", broker.URL())

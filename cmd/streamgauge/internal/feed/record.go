@@ -19,6 +19,7 @@ type Record struct {
 	Type     telemetry.EventType `json:"type"`
 	Time     int64               `json:"time"`
 	LastSeen int64               `json:"lastSeen"`
+	Name     string              `json:"name"`
 	telemetry.Heartbeat
 }
 
@@ -42,7 +43,7 @@ func Parse(data []byte) (*Record, error) {
 	case r.ID == "":
 		return nil, errors.New("it has no id")
 	case r.IsEvent():
-		if r.Time <= 0 || r.Time > maxTime || !namesStream && (r.Type == telemetry.EventSilent || r.Type == telemetry.EventResumed) {
+		if r.Time <= 0 || r.Time > maxTime || !namesStream && r.Type.OfStream() {
 			return nil, errors.New("an event without its time or stream")
 		}
 	case !namesStream, r.WindowStart < 0, r.WindowEnd <= r.WindowStart, r.WindowEnd > maxTime:

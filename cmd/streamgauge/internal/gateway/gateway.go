@@ -12,6 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameralist"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameras"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/datadir"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
@@ -31,9 +33,10 @@ type Gateway struct {
 	// Listening holds the URLs of the built-in broker.
 	Listening []string
 
-	mqtt settings.MQTT
-	log  zerolog.Logger
-	rdb  redis.UniversalClient
+	mqtt    settings.MQTT
+	cameras settings.Cameras
+	log     zerolog.Logger
+	rdb     redis.UniversalClient
 	// broker is nil with --mqtt-url, and own with --redis-url.
 	broker *broker.Broker
 	own    *ownredis.Server
@@ -42,7 +45,7 @@ type Gateway struct {
 
 // New checks the settings, locks the data folder and binds the addresses. Run releases them.
 func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, err error) {
-	g := &Gateway{mqtt: s.MQTT, log: log}
+	g := &Gateway{mqtt: s.MQTT, cameras: s.Cameras, log: log}
 	defer func() {
 		if err != nil {
 			g.release()
@@ -88,16 +91,24 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 
 	c.Store.OnClose = func(by window.Trigger, delay time.Duration) { g.WindowClosed(by, delay) }
 	c.Store.Synchronised = clockSynchronised
-	store := window.New(g.rdb, c.Store)
+	c.Reporter.Version, c.Reporter.Problems = version, func() []string { return g.Problems() }
+	store, measured := window.New(g.rdb, c.Store), cameras.New(c.Cameras, log)
+	store.List(c.Cameras.List.Labels)
 	g.Monitor = health.New(health.Config{
 		Version: version, Windows: c.Store, Subject: s.NATSSubject, Delivery: c.Reporter.Delivery,
 		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(),
-	}, health.Parts{OwnRedis: g.own, Pipeline: ingest.New(store, c.Decoder, log, source), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter)})
+	}, health.Parts{
+		OwnRedis: g.own, Cameras: measured, Pipeline: ingest.New(store, c.Decoder, log, source, measured.Feed), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter),
+	})
 	return g, nil
 }
 
-// Reload reads the credentials file again, if there is one.
+// Reload reads the camera list and the credentials file again, if there are any.
 func (g *Gateway) Reload() {
+	g.cameras.ReloadList(g.log, func(list cameralist.List) {
+		g.Cameras.SetList(list)
+		g.Store.List(list.Labels)
+	})
 	if devices, err := g.mqtt.Devices(); err != nil {
 		g.log.Error().Err(err).Msg("the credentials were not reloaded; the old ones stay in force")
 	} else if devices != nil {
@@ -122,7 +133,7 @@ func (g *Gateway) takeDataDir(s *settings.Gateway, c *settings.Configs) error {
 		}
 	}
 	c.Subscriber.ClientID, c.Subscriber.SubscriptionFile = "streamgauge-"+id, filepath.Join(s.DataDir, "subscriptions")
-	c.Subscriber.SessionFile = filepath.Join(s.DataDir, "session")
+	c.Subscriber.SessionFile, c.Store.GatewayID = filepath.Join(s.DataDir, "session"), id
 
 	namespace := window.Prefix(s.Namespace) + settings.Redact(s.RedisURL)
 	c.Store.KeepID = func(id string) error { return datadir.KeepNamespaceID(s.DataDir, namespace, id) }

@@ -25,6 +25,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return g.own.Run(ctx)
 	})
 	intake := start(g.Pipeline.Run)
+	measuring := start(g.Cameras.Run)
 	opened := make(chan struct{})
 	store := start(func(ctx context.Context) error {
 		if err := g.Store.Open(ctx); err != nil {
@@ -50,11 +51,13 @@ func (g *Gateway) Run(ctx context.Context) error {
 	// stay in Redis for the next start. If Redis is stalled, closing the client frees whoever waits on it.
 	giveUp := time.AfterFunc(stopWithin, func() { g.rdb.Close() })
 	defer giveUp.Stop()
+	measuring.cancel()
 	intake.stop()
 	store.cancel()
 	relay.stop()
 	store.stop()
 	own.stop()
+	measuring.stop()
 	http.stop()
 	return errors.Join(own.err, store.err, intake.err, relay.err, http.err)
 }

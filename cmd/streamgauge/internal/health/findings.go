@@ -32,9 +32,19 @@ type findings []Finding
 
 func (f *findings) add(what, do string) { *f = append(*f, Finding{what, do}) }
 
+// Problems returns what the status says of each, for a heartbeat.
+func (m *Monitor) Problems() []string {
+	texts := []string{}
+	for _, problem := range m.observe().problems() {
+		texts = append(texts, problem.What)
+	}
+	return texts
+}
+
 // problems are in the order that samples flow. Any of them means that all is not well.
 func (o observation) problems() []Finding {
 	f := findings{}
+	o.checkCameras(&f)
 	o.checkMQTT(&f)
 	o.checkSubscription(&f)
 	o.checkLimits(&f)
@@ -162,6 +172,7 @@ func (o observation) checkBacklog(f *findings) {
 // notes are worth knowing, though the gateway works.
 func (o observation) notes() []Finding {
 	f := findings{}
+	o.noteCameras(&f)
 	const useStream = "For production, put a stream on the subject: `streamgauge check --create-stream`."
 	switch {
 	case o.cfg.Delivery == reporter.Core:

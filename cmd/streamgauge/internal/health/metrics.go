@@ -2,6 +2,7 @@ package health
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,6 +63,15 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	labelled(s, counter, "streamgauge_samples_total", "Samples taken, by outcome.", "outcome", map[string]uint64{
 		"stored": o.intake.Stored, "duplicate": o.intake.Duplicate, "unmeasured": o.intake.Unmeasured, "rejected": o.intake.Rejected,
 	})
+	s.counter("streamgauge_samples_dropped_total", "Probed or polled samples that there was no room for while Redis took none.", int64(o.cameras.Dropped.Samples))
+	measured := o.cameraCounts()
+	labelled(s, gauge, "streamgauge_cameras", "Streams that this gateway probes or polls, by state.", "state",
+		series{"measured": float64(measured.Measured), "unmeasured": float64(measured.Unmeasured)})
+	servers := series{}
+	for _, server := range o.cameras.Servers {
+		servers[strings.ToLower(server.Server)] = bit(server.Problem == nil)
+	}
+	labelled(s, gauge, "streamgauge_media_server_up", "1 unless the latest poll failed.", "server", servers)
 	labelled(s, counter, "streamgauge_rejects_total", "Samples, connections and subscriptions refused, by reason.", "reason", o.rejects.Counts)
 	s.gauge("streamgauge_mqtt_connections", "Connected devices, or the one link to an external broker.", float64(o.intake.Connections))
 	s.counter("streamgauge_mqtt_sessions_lost_total", "Times that the external broker had lost the gateway's session.", o.intake.SessionsLost)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameras"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/coalesce"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
 	"github.com/streamgauge/streamgauge/delay"
@@ -31,6 +32,7 @@ type Config struct {
 
 // Parts are what a Monitor looks at.
 type Parts struct {
+	Cameras  *cameras.Set
 	Pipeline *ingest.Pipeline
 	Store    *window.Store
 	Reporter *reporter.Reporter
@@ -79,6 +81,7 @@ func (c *counts) backlogAge() time.Duration { return max(c.OldestResult, c.queue
 // observation is the gateway at one moment.
 type observation struct {
 	cfg     Config
+	cameras cameras.Status
 	intake  ingest.Status
 	rejects ingest.Rejects
 	redis   window.Health
@@ -91,7 +94,7 @@ type observation struct {
 }
 
 func (m *Monitor) observe() observation {
-	o := observation{cfg: m.cfg, rejects: m.Pipeline.Rejects()}
+	o := observation{cfg: m.cfg, cameras: m.Cameras.Status(), rejects: m.Pipeline.Rejects()}
 	o.counts, o.countErr = m.count()
 	o.intake, o.redis, o.uplink = m.Pipeline.Status(), m.Store.Health(), m.Reporter.Status()
 	if m.OwnRedis != nil {

@@ -36,6 +36,7 @@ type Status struct {
 	Unconfirmed *Unconfirmed  `json:"unconfirmed"`
 	Backlog     *Backlog      `json:"backlog"`
 	Streams     *StreamCounts `json:"streams"`
+	Cameras     CameraCounts  `json:"cameras"`
 	Room        Room          `json:"room"`
 	Samples     SampleCounts  `json:"samples"`
 	// Delivered counts results since the start, unconfirmed ones included.
@@ -114,6 +115,8 @@ type SampleCounts struct {
 	Duplicate  uint64 `json:"duplicate"`
 	Unmeasured uint64 `json:"unmeasured"`
 	Rejected   uint64 `json:"rejected"`
+	// Dropped were probed or polled while Redis took none, and there was no room to keep them.
+	Dropped uint64 `json:"dropped"`
 }
 
 // Thresholds returns those in force.
@@ -130,7 +133,8 @@ func (m *Monitor) Status() Status {
 		Site: cmp.Or(m.Store.Site(), o.cfg.Windows.Site), Version: o.cfg.Version, Started: m.started.UnixMilli(), Time: time.Now().UnixMilli(),
 		Links:    Links{o.mqttLink(), o.redisLink(), o.natsLink()},
 		Delivery: o.uplink.Mode, Delivered: o.uplink.Delivered, Room: o.room(),
-		Samples:    SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected},
+		Samples:    SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected, o.cameras.Dropped.Samples},
+		Cameras:    o.cameraCounts(),
 		Thresholds: m.Thresholds(),
 	}
 	if n := o.counts; n != nil {

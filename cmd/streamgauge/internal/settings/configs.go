@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameras"
 	"github.com/streamgauge/streamgauge/ingest/broker"
 	"github.com/streamgauge/streamgauge/ingest/decode"
 	"github.com/streamgauge/streamgauge/ingest/subscriber"
@@ -18,6 +19,7 @@ type Configs struct {
 	// Subscriber is set with --mqtt-url, and Broker without. Subscriber lacks what is kept in the data folder.
 	Broker     broker.Config
 	Subscriber subscriber.Config
+	Cameras    cameras.Config
 	Store      window.Config
 	Reporter   reporter.Config
 	// RedisMaxMemory is in bytes.
@@ -28,7 +30,7 @@ type Configs struct {
 // Configs checks the settings and reads the files that they name.
 func (g *Gateway) Configs() (Configs, error) {
 	var c Configs
-	var errs [7]error
+	var errs [8]error
 	if g.MQTTURL == "" {
 		c.Broker, errs[0] = g.broker()
 	} else {
@@ -45,6 +47,7 @@ func (g *Gateway) Configs() (Configs, error) {
 	if g.DataDir == "" {
 		errs[6] = errors.New(`--data-dir "": must name a folder`)
 	}
+	c.Cameras, errs[7] = g.CamerasConfig()
 	return c, errors.Join(errs[:]...)
 }
 

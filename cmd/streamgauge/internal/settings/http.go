@@ -14,7 +14,7 @@ type HTTP struct {
 
 // Token is empty if none is set. Spaces around it are dropped, since they would not survive a header.
 func (h HTTP) Token() (string, error) {
-	given, err := secret("http-token", h.HTTPToken, h.HTTPTokenFile)
+	given, err := ValueOrFile("http-token", h.HTTPToken, h.HTTPTokenFile)
 	token := strings.TrimSpace(given)
 	if given != "" && (token == "" || strings.ContainsAny(token, "\r\n")) {
 		return "", errors.New("--http-token or --http-token-file: the token must be one line, and not blank")

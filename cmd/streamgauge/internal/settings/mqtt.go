@@ -41,7 +41,7 @@ func (m MQTTLogin) Endpoint(address string) (e endpoint.Endpoint, err error) {
 	if err != nil {
 		return e, err
 	}
-	password, err := secret("mqtt-password", m.MQTTPassword, m.MQTTPasswordFile)
+	password, err := ValueOrFile("mqtt-password", m.MQTTPassword, m.MQTTPasswordFile)
 	if err != nil {
 		return e, err
 	}

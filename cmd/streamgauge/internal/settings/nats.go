@@ -67,8 +67,8 @@ func (n NATS) NATSOptions() (nats.Options, error) {
 	}
 	var badPassword, badToken, badTLS error
 	o.User = n.NATSUsername
-	o.Password, badPassword = secret("nats-password", n.NATSPassword, n.NATSPasswordFile)
-	o.Token, badToken = secret("nats-token", n.NATSToken, n.NATSTokenFile)
+	o.Password, badPassword = ValueOrFile("nats-password", n.NATSPassword, n.NATSPasswordFile)
+	o.Token, badToken = ValueOrFile("nats-token", n.NATSToken, n.NATSTokenFile)
 	o.TLSConfig, badTLS = n.NATSTLS.config("nats")
 	o.Secure = o.TLSConfig != nil
 	badKeys := n.useKeys(&o)

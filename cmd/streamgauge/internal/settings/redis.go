@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
+	"github.com/streamgauge/streamgauge/window"
 )
 
 // Redis says where a gateway's data is.
@@ -50,7 +52,7 @@ func (r Redis) RedisClient() (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	password, err := secret("redis-password", r.RedisPassword, r.RedisPasswordFile)
+	password, err := ValueOrFile("redis-password", r.RedisPassword, r.RedisPasswordFile)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +91,22 @@ func (r Redis) RedisClient() (redis.UniversalClient, error) {
 		}
 	}
 	return nil, fmt.Errorf("--redis-url %q: %w", Redact(r.RedisURL), err)
+}
+
+// OpenRedis returns a client of a gateway's Redis, once that has answered with a format that is known.
+func (r Redis) OpenRedis(ctx context.Context) (redis.UniversalClient, error) {
+	rdb, err := r.RedisClient()
+	if err != nil {
+		return nil, err
+	}
+	if _, err = window.CheckFormat(ctx, rdb, r.Namespace); err == nil {
+		return rdb, nil
+	}
+	rdb.Close()
+	if r.RedisURL == "" && !errors.Is(err, window.ErrUnusable) {
+		return nil, fmt.Errorf("no gateway is running on --data-dir %s, or it belongs to another user: %w", r.DataDir, err)
+	}
+	return nil, fmt.Errorf("open Redis at %s: %w", r.RedisTarget(), err)
 }
 
 // protocol is RESP2. With RESP3 the client looks for pushed messages before every reply, and we get none.

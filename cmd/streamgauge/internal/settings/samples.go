@@ -19,6 +19,8 @@ type Samples struct {
 	TimestampPath string   `placeholder:"PATH" help:"Where timestamp is."`
 	LostRateUnit  string   `default:"percent" help:"The unit of lostRate: percent, fraction, or rtcp for 256ths."`
 	Extra         []string `placeholder:"NAME[=PATH]" help:"A further field, such as bitrate, whose mean, min and max go on each result."`
+	Transform     string   `placeholder:"PROGRAM" help:"A jq program that makes samples of each JSON value of a message. It has $$topic."`
+	TransformFile string   `placeholder:"FILE" help:"A file that holds the program."`
 	Zone
 }
 
@@ -42,6 +44,10 @@ func (s Samples) Decoder() (*decode.Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
+	program, err := ValueOrFile("transform", s.Transform, s.TransformFile)
+	if err != nil {
+		return nil, err
+	}
 	// With a pattern, the default gives way to the filter that the pattern implies.
 	if s.MQTTTopic == "quality/#" {
 		s.MQTTTopic = ""
@@ -50,11 +56,11 @@ func (s Samples) Decoder() (*decode.Decoder, error) {
 		Topic: s.MQTTTopic, TopicPattern: s.TopicPattern,
 		DevicePath: s.DevicePath, ChannelPath: s.ChannelPath, UnitPath: s.UnitPath,
 		LostRatePath: s.LostRatePath, TimestampPath: s.TimestampPath,
-		LostRateUnit: s.LostRateUnit, Extras: s.Extra, Location: location,
+		LostRateUnit: s.LostRateUnit, Extras: s.Extra, Location: location, Transform: program,
 		Names: decode.Names{
 			Topic: "--mqtt-topic", TopicPattern: "--topic-pattern", Share: "--mqtt-share", LostRateUnit: "--lost-rate-unit", Extras: "--extra",
 			DevicePath: "--device-path", ChannelPath: "--channel-path", UnitPath: "--unit-path", LostRatePath: "--lost-rate-path",
-			TimestampPath: "--timestamp-path", Location: "--timezone",
+			TimestampPath: "--timestamp-path", Location: "--timezone", Transform: "--transform",
 		},
 	})
 }

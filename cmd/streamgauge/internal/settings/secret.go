@@ -9,8 +9,8 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 )
 
-// secret returns the value of --name, or the content of --name-file without its line end.
-func secret(name, value, file string) (string, error) {
+// ValueOrFile returns the value of --name, or the content of --name-file without its line end.
+func ValueOrFile(name, value, file string) (string, error) {
 	if file == "" {
 		return value, nil
 	}

@@ -17,6 +17,7 @@ import (
 // Gateway holds every setting of `run`.
 type Gateway struct {
 	MQTT     `group:"MQTT"`
+	Cameras  `group:"Cameras"`
 	Samples  `group:"Samples"`
 	Windows  `group:"Windows"`
 	Redis    `group:"Redis"`

@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
@@ -57,7 +59,7 @@ func TestEachOutcomeIsCountedAndRejectsAreListed(t *testing.T) {
 
 func TestMetricsAreWellFormedAndAgreeWithTheAlertsAndTheManual(t *testing.T) {
 	t.Parallel()
-	s := start(t, nil)
+	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.MediaMTXURL = "http://" + testenv.FreeAddr(t) })
 	s.add(sample("cam1", 1, 0))
 	served := s.get("/metrics").body
 	problems, err := promlint.New(strings.NewReader(served)).Lint()

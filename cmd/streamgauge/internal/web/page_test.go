@@ -23,6 +23,7 @@ import (
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/camera"
 )
 
 // tab is a page in a Chromium of its own, which can reach nothing but loopback.
@@ -171,5 +172,23 @@ func TestPageOfTenThousandStreamsBehindAProxy(t *testing.T) {
 	p.shows("#active nav", "1–1 of 1")
 	p.shows("#active tbody", "cam-9876/1")
 	p.shows("#silent nav", "No stream matches.")
+	p.requireNoFaults()
+}
+
+func TestPageNamesCamerasAndSaysWhyOneIsNotMeasured(t *testing.T) {
+	t.Parallel()
+	recorder, list := testenv.StartCamera(t, camera.Config{Streams: map[string]camera.Stream{"a": {}}}), filepath.Join(t.TempDir(), "cameras.csv")
+	rows := "deviceNum,name,unitId,url\ngate,<b>Front gate,<b>north," + recorder.URL("a") + "\nroof,Roof,," + recorder.URL("b")
+	require.NoError(t, os.WriteFile(list, []byte(rows), 0o600))
+	p := openTab(t, start(t, func(_ *site, cfg *settings.Gateway) { cfg.CameraList, cfg.SilentAfter = list, 3*time.Second }).url)
+	p.shows("#active tbody", "<b>Front gate <b>north")
+	p.shows("#unmeasured tbody", "no such stream")
+	p.shows("#silent tbody", "never heard")
+	require.Zero(t, p.count("b"))
+	p.MustSetViewport(320, 800, 1, false)
+	require.LessOrEqual(t, p.MustEval(`() => document.documentElement.scrollWidth`).Int(), 320, "nothing overflows")
+	p.MustElement("#search").MustInput("front")
+	p.shows("#silent nav", "No stream matches.")
+	testenv.Eventually(t, "an empty table is hidden", func() bool { return !p.MustElement("#unmeasured").MustVisible() })
 	p.requireNoFaults()
 }

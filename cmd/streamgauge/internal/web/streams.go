@@ -16,6 +16,7 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/coalesce"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 const (
@@ -40,13 +41,15 @@ type stream struct {
 	*window.StreamState
 	// RecentMean is the mean of Recent, or 0 if that is empty.
 	RecentMean float64 `json:"recentMean"`
+	// Problem says why this gateway cannot probe or poll it, or is empty.
+	Problem string `json:"problem"`
 }
 
-func streams(store *window.Store, thresholds health.Thresholds) http.Handler {
+func streams(gateway *health.Monitor) http.Handler {
 	read := coalesce.Reads(streamsTimeout, func(ctx context.Context) ([]stream, time.Duration, error) {
-		states, err := store.Streams(ctx)
+		states, err := gateway.Store.Streams(ctx)
 		// A list costs a read of every stream, so a longer one is kept for longer.
-		return byName(states), min(time.Second+time.Duration(len(states))*time.Millisecond, 30*time.Second), err
+		return byName(states, gateway.Cameras.Status().Unmeasured), min(time.Second+time.Duration(len(states))*time.Millisecond, 30*time.Second), err
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		q, err := parseQuery(r.URL.RawQuery)
@@ -60,30 +63,34 @@ func streams(store *window.Store, thresholds health.Thresholds) http.Handler {
 			return
 		}
 		found := q.page(all)
-		found.Time, found.Thresholds = time.Now().UnixMilli(), thresholds
+		found.Time, found.Thresholds = time.Now().UnixMilli(), gateway.Thresholds()
 		writeJSON(w, found)
 	})
 }
 
-func byName(states []window.StreamState) []stream {
+// byName adds the streams that only a media server knows of, and uses up unmeasured.
+func byName(states []window.StreamState, unmeasured map[telemetry.Stream]string) []stream {
 	all := make([]stream, len(states))
 	for i := range states {
 		var sum float64
 		for _, mean := range states[i].Recent {
 			sum += float64(mean)
 		}
-		all[i] = stream{&states[i], math.Round(100*sum/float64(max(1, len(states[i].Recent)))) / 100}
+		all[i] = stream{&states[i], math.Round(100*sum/float64(max(1, len(states[i].Recent)))) / 100, unmeasured[states[i].Stream]}
+		delete(unmeasured, states[i].Stream)
 	}
-	slices.SortFunc(all, func(a, b stream) int {
-		return cmp.Or(compareIDs(a.DeviceNum, b.DeviceNum), compareIDs(a.ChannelNum, b.ChannelNum))
-	})
+	for id, problem := range unmeasured {
+		all = append(all, stream{StreamState: &window.StreamState{Stream: id, Recent: []float32{}}, Problem: problem})
+	}
+	slices.SortFunc(all, func(a, b stream) int { return a.Compare(b.Stream) })
 	return all
 }
 
-// compareIDs puts cam-2 before cam-10.
-func compareIDs(a, b string) int {
-	const digits = "0123456789"
-	return cmp.Or(strings.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), len(a)-len(b), strings.Compare(a, b))
+var stateFilters = map[string]func(*stream) bool{
+	"":           func(*stream) bool { return true },
+	"active":     func(s *stream) bool { return !s.Silent && s.Problem == "" },
+	"silent":     func(s *stream) bool { return s.Silent },
+	"unmeasured": func(s *stream) bool { return s.Problem != "" },
 }
 
 // orders leave ties in the order of names.
@@ -138,8 +145,8 @@ func parseQuery(raw string) (query, error) {
 	q.offset, badOffset = strconv.Atoi(cmp.Or(values.Get("offset"), "0"))
 	q.limit, badLimit = strconv.Atoi(cmp.Or(values.Get("limit"), strconv.Itoa(defaultLimit)))
 	switch {
-	case q.state != "" && q.state != "active" && q.state != "silent":
-		return q, fmt.Errorf("state %q: must be active or silent", q.state)
+	case stateFilters[q.state] == nil:
+		return q, fmt.Errorf("state %q: must be active or silent, or unmeasured", q.state)
 	case orders[q.sort] == nil:
 		return q, fmt.Errorf("sort %q: must be worst, silent, name or clock", q.sort)
 	case badOffset != nil || q.offset < 0:
@@ -151,8 +158,8 @@ func parseQuery(raw string) (query, error) {
 }
 
 func (q query) matches(s *stream) bool {
-	return (q.state == "" || s.Silent == (q.state == "silent")) &&
-		(q.search == "" || strings.Contains(strings.ToLower(s.DeviceNum+"/"+s.ChannelNum), q.search))
+	return stateFilters[q.state](s) &&
+		(q.search == "" || strings.Contains(strings.ToLower(s.DeviceNum+"/"+s.ChannelNum+"\n"+s.Name+"\n"+s.UnitID), q.search))
 }
 
 // page leaves all as it is, since other requests are reading it.

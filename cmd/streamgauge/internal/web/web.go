@@ -72,7 +72,7 @@ func (s *Server) routes(gateway *health.Monitor) http.Handler {
 	guarded.Handle("GET /metrics", gateway.Metrics())
 	guarded.HandleFunc("GET /api/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.Status()) })
 	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.Pipeline.Rejects()) })
-	guarded.Handle("GET /api/streams", streams(gateway.Store, gateway.Thresholds()))
+	guarded.Handle("GET /api/streams", streams(gateway))
 	guarded.Handle("GET /", page())
 
 	mux := http.NewServeMux()

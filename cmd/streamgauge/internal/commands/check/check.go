@@ -49,6 +49,7 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 		list.link = link
 		check(ctx, c)
 	}
+	list.cameras(ctx, configs.Cameras)
 	try("mqtt", func(ctx context.Context, c *Cmd) { list.mqtt(ctx, c, configs) })
 	try("redis", list.redis)
 	try("nats", list.nats)

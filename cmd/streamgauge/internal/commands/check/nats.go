@@ -67,11 +67,11 @@ const noEventStream = "no stream covers %s, so `report` cannot list silent strea
 // distantStream reports whether results reach a stream that this server cannot be asked about. A plain
 // subscriber of results would not know the probe, so they are tried only where a stream is likely.
 func (list *checklist) distantStream(ctx context.Context, conn *nats.Conn, c *Cmd) bool {
-	ofEvents := probe(ctx, conn, c.EventsSubject, list.site)
+	ofEvents := answeringStream(ctx, conn, c.EventsSubject, list.site)
 	if ofEvents == "" && reporter.Mode(c.Delivery) != reporter.JetStream {
 		return false
 	}
-	name := probe(ctx, conn, c.NATSSubject, list.site)
+	name := answeringStream(ctx, conn, c.NATSSubject, list.site)
 	if name == "" {
 		return false
 	}

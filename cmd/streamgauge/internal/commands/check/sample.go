@@ -39,6 +39,9 @@ func (c *Cmd) showSample(con console.Console) error {
 	for i := range samples {
 		fmt.Fprintln(con.Out, describe(&samples[i], location, c.Timestamps))
 	}
+	if len(samples)+len(rejects) == 0 {
+		fmt.Fprintln(con.Out, "ignored     --transform gives no sample for it")
+	}
 	var rejected int
 	for _, reject := range rejects {
 		rejected += reject.Count
@@ -55,7 +58,15 @@ func describe(s *telemetry.Sample, location *time.Location, timestamps telemetry
 	if s.Unmeasured {
 		return "unmeasured  " + ids
 	}
-	text := fmt.Sprintf("sample      %s lostRate=%v%%", ids, s.LostRate)
+	text, c := "sample      "+ids, s.Counts
+	if c == nil || !c.Unrated {
+		text += fmt.Sprintf(" lostRate=%v%%", s.LostRate)
+	}
+	if c != nil && c.Totals {
+		text += fmt.Sprintf(" lostPacketsTotal=%d receivedPacketsTotal=%d", c.Lost, c.Received)
+	} else if c != nil {
+		text += fmt.Sprintf(" lostPackets=%d receivedPackets=%d", c.Lost, c.Received)
+	}
 	for _, extra := range s.Extras {
 		text += fmt.Sprintf(" %s=%v", extra.Name, extra.Value)
 	}

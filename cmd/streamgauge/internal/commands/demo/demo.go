@@ -2,6 +2,7 @@
 package demo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -44,7 +45,8 @@ type demo struct {
 	console.Console
 	link    *faulty.Link
 	gateway *gateway.Gateway
-	centre  fleet.Centre
+	// centre has the fleet's results, and probed those of the RTSP cameras.
+	centre, probed fleet.Centre
 	// shown is how many of the centre's results have been printed.
 	shown int
 }
@@ -88,7 +90,12 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 
 	s.Site, s.DataDir, s.NATSURL = "demo", dir, "nats://"+d.link.Addr
 	s.MQTTListen, s.HTTPListen = "127.0.0.1:0", "127.0.0.1:0"
-	s.Window, s.Grace = windowLength, time.Second/2
+	s.Window, s.Grace = windowLength, 3*time.Second/2
+	recorder, err := startRecorder(&s.Cameras, dir)
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
 	if d.gateway, err = gateway.New(&s, version.String(), zerolog.Nop()); err != nil {
 		return err
 	}
@@ -109,7 +116,13 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 // receive makes the JetStream stream, and counts what reaches it.
 func (d *demo) receive(conn *nats.Conn, s settings.NATS) error {
 	js, _ := jetstream.New(conn) // Only a bad option fails it.
-	_, badSubscription := conn.Subscribe(s.NATSSubject, func(m *nats.Msg) { d.centre.Receive(m.Header.Get(jetstream.MsgIDHeader), m.Data) })
+	_, badSubscription := conn.Subscribe(s.NATSSubject, func(m *nats.Msg) {
+		centre := &d.centre
+		if bytes.Contains(m.Data, []byte(probedPrefix)) {
+			centre = &d.probed
+		}
+		centre.Receive(m.Header.Get(jetstream.MsgIDHeader), m.Data)
+	})
 	_, err := js.CreateStream(context.Background(), deploy.JetStream(s.NATSSubject, s.EventsSubject))
 	return errors.Join(badSubscription, err)
 }

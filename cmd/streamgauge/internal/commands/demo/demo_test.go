@@ -48,6 +48,7 @@ func TestDemo(t *testing.T) {
 		require.Equal(t, http.StatusOK, page.StatusCode)
 
 		requireNoneLost(t, demo)
+		require.Regexp(t, `Front gate +0\.00% loss.*\nLoading dock +[3-7]\.\d\d% loss`, demo.Output())
 		require.Regexp(t, `(?s)the uplink is cut.*wait in the retry queue.*the uplink is back.*centre: +\d+ results`, demo.Output())
 	})
 

@@ -14,6 +14,7 @@ import (
 func (d *demo) play(ctx, running context.Context) error {
 	fmt.Fprintf(d.Out, "%d cameras publish a sample a second to %s, 5%% of them twice. Windows are %v long.\n",
 		d.Streams, d.gateway.Listening[0], windowLength)
+	fmt.Fprintf(d.Out, "%d more publish nothing: the gateway probes their video over RTSP.\n", len(probedCameras))
 	fmt.Fprintf(d.Out, "Status page: http://%s\n", d.gateway.HTTP.Addr())
 	if !d.KeepRunning {
 		fmt.Fprintln(d.Out, "To have time to look at it, add --keep-running (make demo ARGS=--keep-running).")
@@ -49,6 +50,7 @@ func (d *demo) play(ctx, running context.Context) error {
 	if err := context.Cause(running); err != nil {
 		return err
 	}
+	d.tellProbed()
 	verdict := cameras.Check(&d.centre)
 	outcome := "none lost, none counted twice"
 	if verdict.Err() != nil {

@@ -4,8 +4,6 @@ package queue
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
@@ -58,16 +56,11 @@ type opened struct {
 
 // ProvideQueue is called by kong for a subcommand's Run. The client is closed when ctx ends.
 func (c *Cmd) ProvideQueue(ctx context.Context, con console.Console) (q opened, err error) {
-	rdb, err := c.RedisClient()
+	rdb, err := c.OpenRedis(ctx)
 	if err != nil {
 		return q, err
 	}
 	context.AfterFunc(ctx, func() { rdb.Close() })
-	if _, err := window.CheckFormat(ctx, rdb, c.Namespace); err != nil && c.RedisURL == "" && !errors.Is(err, window.ErrUnusable) {
-		return q, fmt.Errorf("no gateway is running on --data-dir %s, or it belongs to another user: %w", c.DataDir, err)
-	} else if err != nil {
-		return q, fmt.Errorf("open Redis at %s: %w", c.RedisTarget(), err)
-	}
 	ours := reporter.QueuePrefix(c.Namespace)
 	queue := delay.New(rdb, cmp.Or(c.Prefix, ours), c.Queue)
 	q = opened{jobs: queue, con: con, name: c.Queue, asJSON: c.JSON}

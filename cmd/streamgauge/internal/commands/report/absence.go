@@ -33,7 +33,7 @@ func (a absences) atEnd(p period) int64 {
 	return 0
 }
 
-// change is a silent or resumed event.
+// change is a silent, resumed or retired event.
 type change struct {
 	at, lastSeen int64
 	silent       bool

@@ -12,6 +12,7 @@ const (
 	stateSilent    = "silent"     // its gateway says that the stream sends nothing
 	stateSiteDown  = "site down"  // no results and no heartbeats: nothing is known of the camera
 	stateNoResults = "no results" // the results stop, and no event says why
+	stateRetired   = "retired"
 	stateDown      = "down"
 	stateUnknown   = "unknown" // no heartbeat was read
 )
@@ -38,6 +39,7 @@ type streamRow struct {
 	Site            string  `json:"site"`
 	DeviceNum       string  `json:"deviceNum"`
 	ChannelNum      string  `json:"channelNum"`
+	Name            string  `json:"name"`
 	UnitID          string  `json:"unitId"`
 	DegradedSeconds float64 `json:"degradedSeconds"`
 	// Without a sample there is no mean and no worst: they are nil, never 0.
@@ -111,14 +113,17 @@ func (f *ranking) keepTop(n int) {
 
 // wasQuiet reports whether the stream itself, and not its whole site, was missed in the period.
 func (r *streamRow) wasQuiet() bool {
-	return r.SilentSeconds > 0 || r.State == stateSilent || r.State == stateNoResults
+	return r.SilentSeconds > 0 && r.State != stateRetired || r.State == stateSilent || r.State == stateNoResults
 }
 
 func (s *streamTally) row(p period, complete, siteDownSince int64) streamRow {
 	silences := s.silences()
 	row := streamRow{
-		UnitID: s.unitID, DegradedSeconds: seconds(s.degradedMs), SilentSeconds: seconds(float64(silences.within(p))),
+		Name: s.label.Name, UnitID: cmp.Or(s.unitID, s.label.UnitID), DegradedSeconds: seconds(s.degradedMs), SilentSeconds: seconds(float64(silences.within(p))),
 		SampleCount: s.samples, DegradedCount: s.degraded, SevereCount: s.severe, State: stateUp,
+	}
+	if s.isRetired() {
+		complete = min(complete, s.retired)
 	}
 	stopped := false
 	if s.samples > 0 {
@@ -132,6 +137,8 @@ func (s *streamTally) row(p period, complete, siteDownSince int64) streamRow {
 		stopped = due.to-s.newest.to > length
 	}
 	switch since := silences.atEnd(p); {
+	case s.isRetired():
+		row.State, row.Since = stateRetired, s.retired
 	case since != 0:
 		row.State, row.Since = stateSilent, since
 	case siteDownSince != 0 && (stopped || s.samples == 0):

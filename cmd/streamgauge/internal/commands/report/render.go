@@ -33,30 +33,38 @@ func writeTable(con console.Console, location *time.Location, f *ranking) error 
 			rows = append(append(rows, nil, []string{title}, strings.Fields(heads)), body...)
 		}
 	}
+	labelled, labelHeads := slices.ContainsFunc(f.Streams, func(r streamRow) bool { return r.Name+r.UnitID != "" }), ""
+	if labelled {
+		labelHeads = " UNIT NAME"
+	}
 	var worst, quiet, sites [][]string
 	for _, r := range f.Streams {
 		if r.Rank <= f.ranked && r.SampleCount > 0 {
-			worst = append(worst, r.cells(fmt.Sprint(r.Rank), duration(r.DegradedSeconds), feed.Percent(*r.LostRate), feed.Percent(*r.LostRateMax), feed.Percent(r.Coverage), r.State))
+			worst = append(worst, r.cells(labelled, fmt.Sprint(r.Rank), duration(r.DegradedSeconds), feed.Percent(*r.LostRate), feed.Percent(*r.LostRateMax), feed.Percent(r.Coverage), r.State))
 		}
 	}
 	longestFirst := slices.Clone(f.Streams)
 	slices.SortStableFunc(longestFirst, func(a, b streamRow) int { return cmp.Compare(b.SilentSeconds, a.SilentSeconds) })
 	for _, r := range longestFirst {
 		if r.wasQuiet() {
-			quiet = append(quiet, r.cells(duration(r.SilentSeconds), feed.Percent(r.Coverage), state(r.State, r.Since)))
+			quiet = append(quiet, r.cells(labelled, duration(r.SilentSeconds), feed.Percent(r.Coverage), state(r.State, r.Since)))
 		}
 	}
 	for _, s := range f.Sites {
 		sites = append(sites, []string{duration(s.DownSeconds), fmt.Sprint(s.Streams), state(s.State, s.Since), console.Name(s.Site)})
 	}
-	section("Worst streams", "RANK DEGRADED MEAN% WORST% COVERAGE% STATE SITE DEVICE CHANNEL", worst)
-	section("Silent streams", "SILENT COVERAGE% STATE SITE DEVICE CHANNEL", quiet)
+	section("Worst streams", "RANK DEGRADED MEAN% WORST% COVERAGE% STATE SITE DEVICE CHANNEL"+labelHeads, worst)
+	section("Silent streams", "SILENT COVERAGE% STATE SITE DEVICE CHANNEL"+labelHeads, quiet)
 	section("Sites", "DOWN STREAMS STATE SITE", sites)
 	return con.Table(rows)
 }
 
-func (r *streamRow) cells(figures ...string) []string {
-	return append(figures, console.Name(r.Site), console.Name(r.DeviceNum), console.Name(r.ChannelNum))
+func (r *streamRow) cells(labelled bool, figures ...string) []string {
+	cells := append(figures, console.Name(r.Site), console.Name(r.DeviceNum), console.Name(r.ChannelNum))
+	if labelled {
+		cells = append(cells, console.Name(cmp.Or(r.UnitID, "-")), cmp.Or(r.Name, "-"))
+	}
+	return cells
 }
 
 func duration(seconds float64) string {
@@ -67,7 +75,7 @@ func writeCSV(con console.Console, location *time.Location, f *ranking) error {
 	number := func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
 	rows := [][]string{{
 		"rank", "site", "deviceNum", "channelNum", "unitId", "degradedSeconds", "lostRate", "lostRateMax", "coverage",
-		"missingWindows", "sampleCount", "degradedCount", "severeCount", "silentSeconds", "state", "since",
+		"missingWindows", "sampleCount", "degradedCount", "severeCount", "silentSeconds", "state", "since", "name",
 	}}
 	for _, r := range f.Streams {
 		var mean, worst, missing, since string
@@ -79,8 +87,14 @@ func writeCSV(con console.Console, location *time.Location, f *ranking) error {
 		}
 		rows = append(rows, []string{
 			fmt.Sprint(r.Rank), cell(r.Site), cell(r.DeviceNum), cell(r.ChannelNum), cell(r.UnitID), number(r.DegradedSeconds), mean, worst, number(r.Coverage),
-			missing, fmt.Sprint(r.SampleCount), fmt.Sprint(r.DegradedCount), fmt.Sprint(r.SevereCount), number(r.SilentSeconds), r.State, since,
+			missing, fmt.Sprint(r.SampleCount), fmt.Sprint(r.DegradedCount), fmt.Sprint(r.SevereCount), number(r.SilentSeconds), r.State, since, cell(r.Name),
 		})
+	}
+	// A site without a camera list keeps the columns that its imports were made for.
+	if !slices.ContainsFunc(f.Streams, func(r streamRow) bool { return r.Name != "" }) {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
 	}
 	return csv.NewWriter(con.Out).WriteAll(rows)
 }

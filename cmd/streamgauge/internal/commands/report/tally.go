@@ -40,6 +40,11 @@ type streamTally struct {
 	unitID string
 
 	changes []change
+	// label is from the latest event that had one, at labelled.
+	label    telemetry.Label
+	labelled int64
+	// retired is when it last was, up to the end of the period. expected is the latest event by which it was not.
+	retired, expected int64
 }
 
 func newTally(asked period) *tally {
@@ -64,14 +69,31 @@ func (t *tally) add(r *feed.Record) {
 
 func (t *tally) addEvent(r *feed.Record) {
 	t.earliest, t.latest, t.hasEvents = min(t.earliest, r.Time), max(t.latest, r.Time), true
-	switch r.Type {
-	case telemetry.EventHeartbeat:
+	if r.Type == telemetry.EventHeartbeat {
 		t.site(r.Site).contact.add(r.Time)
-	case telemetry.EventSilent, telemetry.EventResumed:
-		s := t.stream(r)
+	} else if r.Type.OfStream() {
+		t.stream(r).addEvent(r, t.asked.to)
+	}
+}
+
+func (s *streamTally) addEvent(r *feed.Record, end int64) {
+	if label := (telemetry.Label{Name: r.Name, UnitID: r.UnitID}); r.Time >= s.labelled && (label != telemetry.Label{} || r.Type == telemetry.EventListed) {
+		s.label, s.labelled = label, r.Time
+	}
+	switch {
+	case r.Time > end:
+	case r.Type == telemetry.EventRetired:
+		s.retired = max(s.retired, r.Time)
+	default:
+		s.expected = max(s.expected, r.Time)
+	}
+	if r.Type != telemetry.EventListed {
 		s.changes = append(s.changes, change{at: r.Time, lastSeen: r.LastSeen, silent: r.Type == telemetry.EventSilent})
 	}
 }
+
+// isRetired is false for a stream that has come back since.
+func (s *streamTally) isRetired() bool { return s.retired > max(s.expected, s.newest.from) }
 
 func (t *tally) site(name string) *siteTally {
 	if t.sites[name] == nil {

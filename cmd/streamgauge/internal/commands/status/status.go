@@ -103,6 +103,9 @@ func describe(s health.Status) [][]string {
 	} else {
 		row("Backlog", "unknown while Redis is down")
 	}
+	if s.Cameras.Total > 0 {
+		row("Cameras", "%d probed or polled, of which %d not measured", s.Cameras.Total, s.Cameras.Unmeasured)
+	}
 	if s.Windows != nil {
 		row("Windows", "%d open, the oldest %.0f s overdue", s.Windows.Open, s.Windows.OverdueSeconds)
 	}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -119,7 +121,11 @@ func (p *printer) tableLine(r *feed.Record) (line string) {
 			fmt.Sprintf("%d/%d", r.SampleCount, r.ExpectedCount), fmt.Sprint(r.DegradedCount), late)
 	case r.Type == telemetry.EventHeartbeat:
 		what = fmt.Sprintf("heartbeat: %d streams, %d silent, backlog %d", r.Streams, r.SilentStreams, r.Backlog)
-		device, channel = "-", "-"
+		if device, channel = "-", "-"; len(r.Problems) > 0 {
+			what += ", " + english.Plural(len(r.Problems), "problem", "")
+		}
+	case r.Type == telemetry.EventListed && r.Name != "":
+		what = "listed: " + console.Name(r.Name)
 	case r.LastSeen > 0:
 		what = fmt.Sprintf("%s: last heard %s", console.Name(string(r.Type)), feed.Clock(r.LastSeen, p.location))
 	default:

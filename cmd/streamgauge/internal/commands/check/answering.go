@@ -15,9 +15,9 @@ import (
 // probeWait is how long a stream has to answer a probe.
 const probeWait = 3 * time.Second
 
-// probe returns the name of the stream that answers on a subject, or none. Unlike JetStream's API, a
+// answeringStream returns the name of the stream that answers on a subject, or none. Unlike JetStream's API, a
 // publish crosses a leaf link and an import. The stream refuses the message, as it expects another stream.
-func probe(ctx context.Context, conn *nats.Conn, subject, site string) (stream string) {
+func answeringStream(ctx context.Context, conn *nats.Conn, subject, site string) (stream string) {
 	ctx, cancel := context.WithTimeout(ctx, probeWait)
 	defer cancel()
 	inbox := conn.NewInbox()
