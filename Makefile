@@ -86,6 +86,7 @@ bench:
 
 fuzz:
 	$(GO) test ./ingest/decode -run '^$$' -fuzz . -fuzztime 10m
+	$(GO) test ./ingest/probe -run '^$$' -fuzz . -fuzztime 2m
 
 # Makes cmd/streamgauge/testdata/format1 with the release that wrote that format. It needs the git history.
 fixture:

@@ -33,12 +33,13 @@ type second struct {
 
 // meter turns one session's packets into a sample a second. It does no I/O, and is given its time.
 type meter struct {
-	clockRate int
 	// reliable is set over TCP, where trouble on the network shows only as lateness.
 	reliable bool
 
-	mu      sync.Mutex
-	senders []*sequence
+	mu sync.Mutex
+	// clockRate is 0 until the video is set up. A packet before that is none of it.
+	clockRate int
+	senders   []*sequence
 	// seconds are those not yet reported. The first of them is number first, counted from origin.
 	seconds []second
 	first   int
@@ -64,9 +65,18 @@ func (m *meter) at(number int) *second {
 
 func mark(number int) uint16 { return uint16(number%math.MaxUint16) + 1 }
 
+func (m *meter) expect(clockRate int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.clockRate = clockRate
+}
+
 func (m *meter) add(packets ...packet) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.clockRate == 0 {
+		return
+	}
 	for _, p := range packets {
 		if m.senders == nil {
 			m.origin, m.heard, m.prompt = p.arrived, p.arrived, p.arrived

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"encoding/binary"
 	"fmt"
 	"testing"
 	"time"
@@ -26,7 +25,9 @@ func simulate(script camera.Script, transport Transport, arrival func(sent time.
 			samples = append(samples, m.report(now, time.UnixMilli(0).Add(now), false)...)
 		}
 		sender.Frame(func(b []byte) {
-			m.add(packet{sequence: binary.BigEndian.Uint16(b[2:]), timestamp: binary.BigEndian.Uint32(b[4:]), ssrc: binary.BigEndian.Uint32(b[8:]), size: len(b) - rtpHeader, arrived: at})
+			p, _ := parsePacket(b, len(b))
+			p.arrived = at
+			m.add(p)
 		})
 	}
 	return append(samples, m.report(now, time.UnixMilli(0).Add(now), true)...), sender.Count

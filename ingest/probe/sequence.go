@@ -1,6 +1,9 @@
 package probe
 
-import "time"
+import (
+	"encoding/binary"
+	"time"
+)
 
 // packet is what the meter needs of one. Times are since the session began.
 type packet struct {
@@ -11,6 +14,17 @@ type packet struct {
 	arrived time.Duration
 	// overflowed is how many packets before it our own socket had no room for.
 	overflowed int
+}
+
+const rtpHeader = 12
+
+// parsePacket is given the start of one, and its whole size.
+func parsePacket(b []byte, size int) (p packet, isRTP bool) {
+	// RTCP may share the port. RFC 5761, 4.
+	if size < rtpHeader || b[0]>>6 != 2 || b[1] >= 192 && b[1] <= 223 {
+		return p, false
+	}
+	return packet{sequence: binary.BigEndian.Uint16(b[2:]), timestamp: binary.BigEndian.Uint32(b[4:]), ssrc: binary.BigEndian.Uint32(b[8:]), size: size - rtpHeader}, true
 }
 
 const (

@@ -15,7 +15,6 @@ import (
 	"github.com/bluenviron/gortsplib/v5/pkg/description"
 	"github.com/bluenviron/gortsplib/v5/pkg/format"
 	"github.com/bluenviron/gortsplib/v5/pkg/headers"
-	"github.com/pion/rtp"
 )
 
 // session is one connection to a camera, over one transport. gortsplib speaks RTSP for it.
@@ -30,9 +29,12 @@ type session struct {
 	// Both are set on the client's goroutine, during a call to it. location is where DESCRIBE was redirected to.
 	local    net.IP
 	location string
-	// source is the only address whose packets count.
-	source atomic.Pointer[net.IP]
+	// source is the only address whose packets count over UDP, and channel the only one over TCP.
+	source  atomic.Pointer[net.IP]
+	channel atomic.Int32
 }
+
+const never = 100 * 365 * 24 * time.Hour
 
 func newSession(c Camera, transport Transport, trusted *tls.Config) *session {
 	s := &session{Camera: c, transport: transport, login: login{user: c.User, password: c.Password}, began: time.Now()}
@@ -43,17 +45,20 @@ func newSession(c Camera, transport Transport, trusted *tls.Config) *session {
 	noting := func(dial func(context.Context, string, string) (net.Conn, error)) func(context.Context, string, string) (net.Conn, error) {
 		return func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dial(ctx, network, address)
-			if err == nil {
-				s.local = conn.LocalAddr().(*net.TCPAddr).IP
-				s.source.Store(&conn.RemoteAddr().(*net.TCPAddr).IP)
+			if err != nil {
+				return nil, err
 			}
-			return conn, err
+			s.local = conn.LocalAddr().(*net.TCPAddr).IP
+			if s.source.Store(&conn.RemoteAddr().(*net.TCPAddr).IP); transport == TCP {
+				conn = newInterleaved(conn, s)
+			}
+			return conn, nil
 		}
 	}
 	s.client = gortsplib.Client{
 		Scheme: c.address.Scheme, Host: c.address.Host, Protocol: &protocol, UserAgent: "streamgauge", AnyPortEnable: true,
-		// The session's own limits come first.
-		ReadTimeout: 2 * giveUpAfter, InitialUDPReadTimeout: 2 * giveUpAfter, WriteTimeout: 2 * time.Second,
+		// The session's own limits apply, since the client does not see the packets.
+		ReadTimeout: never, InitialUDPReadTimeout: never, WriteTimeout: 2 * time.Second,
 		DialContext: noting(new(net.Dialer).DialContext), DialTLSContext: noting((&tls.Dialer{Config: trusted}).DialContext), ListenPacket: s.listen,
 		OnRequest: s.login.sign, OnResponse: s.observe,
 		// Left out, these would write to standard error.
@@ -91,9 +96,12 @@ func (s *session) observe(response *base.Response) {
 		delete(response.Header, "Location")
 	}
 	var transport headers.Transport
-	if transport.Unmarshal(response.Header["Transport"]) == nil && transport.Source2 != nil {
-		if ip := net.ParseIP(*transport.Source2); ip != nil && !ip.IsUnspecified() {
+	if transport.Unmarshal(response.Header["Transport"]) == nil {
+		if ip := net.ParseIP(*cmp.Or(transport.Source2, new(""))); ip != nil && !ip.IsUnspecified() {
 			s.source.Store(&ip)
+		}
+		if transport.InterleavedIDs != nil {
+			s.channel.Store(int32(transport.InterleavedIDs[0]))
 		}
 	}
 	// The client sends a keep-alive 5 s before the timeout. One that only fetches a new nonce must leave time for another.
@@ -143,9 +151,11 @@ func (s *session) play(described *description.Session) error {
 	}
 	// The client is kept from knowing the codec, or it would look into payloads, and refuse some over UDP.
 	video := *described.Medias[i]
-	s.meter.clockRate, video.Formats = cmp.Or(max(video.Formats[0].ClockRate(), 0), 90_000), slices.Clone(video.Formats)
+	clockRate := cmp.Or(max(video.Formats[0].ClockRate(), 0), 90_000)
+	s.meter.expect(clockRate)
+	video.Formats = slices.Clone(video.Formats)
 	for i, f := range video.Formats {
-		video.Formats[i] = &format.Generic{PayloadTyp: f.PayloadType(), ClockRat: s.meter.clockRate}
+		video.Formats[i] = &format.Generic{PayloadTyp: f.PayloadType(), ClockRat: clockRate}
 	}
 	err := s.ask(func() error {
 		_, err := s.client.Setup(described.BaseURL, &video, 0, 0)
@@ -153,11 +163,6 @@ func (s *session) play(described *description.Session) error {
 	})
 	if err != nil {
 		return errors.Join(errTransport, err)
-	}
-	if s.transport == TCP {
-		s.client.OnPacketRTPAny(func(_ *description.Media, _ format.Format, p *rtp.Packet) {
-			s.meter.add(packet{sequence: p.SequenceNumber, timestamp: p.Timestamp, ssrc: p.SSRC, size: len(p.Payload), arrived: time.Since(s.began)})
-		})
 	}
 	return s.ask(func() error {
 		_, err := s.client.Play(nil)

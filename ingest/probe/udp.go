@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"encoding/binary"
 	"net"
 	"time"
 
@@ -11,15 +10,14 @@ import (
 const (
 	// readBuffer is asked of the kernel, which may grant less.
 	readBuffer = 4 << 20
-	readBatch  = 32
-	// readPause lets packets gather, since a wake-up costs more than all that is done with one.
-	readPause = 20 * time.Millisecond
-	rtpHeader = 12
+	readBatch  = 64
+	// readPause lets packets gather, since a wake-up costs more than all that is done with one. It is halved whenever they overflow the buffer.
+	readPause = 100 * time.Millisecond
 )
 
 // rtpSocket counts packets before gortsplib sees them. That would hold them back for up to 64 more after each
-// loss, drop those over 1,472 bytes, and copy each. It gets only a bare header a second, so that it keeps the
-// session and sends its receiver reports. These tell of no loss, and so make no camera lower its quality.
+// loss, drop those over 1,472 bytes, and copy each. It gets only a bare header a second, so that it
+// sends its receiver reports. These tell of no loss, and so make no camera lower its quality.
 type rtpSocket struct {
 	*net.UDPConn
 	batches *ipv4.PacketConn
@@ -36,14 +34,12 @@ type rtpSocket struct {
 }
 
 func newRTPSocket(conn *net.UDPConn, s *session) (*rtpSocket, error) {
-	granted, err := prepareSocket(conn)
-	// The pause must not fill the buffer at a gigabit a second, with the kernel's overhead.
-	r := &rtpSocket{UDPConn: conn, batches: ipv4.NewPacketConn(conn), session: s, pause: min(readPause, time.Duration(granted)*4)}
+	r := &rtpSocket{UDPConn: conn, batches: ipv4.NewPacketConn(conn), session: s, pause: readPause}
 	r.messages = make([]ipv4.Message, readBatch)
 	for i := range r.messages {
 		r.messages[i] = ipv4.Message{Buffers: [][]byte{make([]byte, readBytes)}, OOB: make([]byte, controlBytes)}
 	}
-	return r, err
+	return r, prepareSocket(conn)
 }
 
 // ReadFrom is called by gortsplib, from one goroutine.
@@ -72,20 +68,20 @@ func (r *rtpSocket) count(messages []ipv4.Message, now time.Time) (from net.Addr
 	for i := range messages {
 		m := &messages[i]
 		b, sender := m.Buffers[0], m.Addr.(*net.UDPAddr)
-		// RTCP may share the port. RFC 5761, 4.
-		if m.N < rtpHeader || b[0]>>6 != 2 || b[1] >= 192 && b[1] <= 223 || !sender.IP.Equal(*source) {
+		p, isRTP := parsePacket(b, m.N)
+		if !isRTP || !sender.IP.Equal(*source) {
 			continue
 		}
 		if from = sender; r.header == nil {
 			r.header = append([]byte{2 << 6}, b[1:rtpHeader]...)
 		}
 		arrived, overflowed := parseControl(m.OOB[:m.NN], now)
-		r.packets = append(r.packets, packet{
-			sequence: binary.BigEndian.Uint16(b[2:]), timestamp: binary.BigEndian.Uint32(b[4:]), ssrc: binary.BigEndian.Uint32(b[8:]), size: m.N - rtpHeader,
-			// The kernel's time is the wall clock's, which may be set meanwhile.
-			arrived: now.Sub(r.session.began) - min(max(now.Sub(arrived), 0), heldUp), overflowed: int(overflowed - r.overflowed),
-		})
-		r.overflowed = overflowed
+		// The kernel's time is the wall clock's, which may be set meanwhile.
+		p.arrived = now.Sub(r.session.began) - min(max(now.Sub(arrived), 0), heldUp)
+		if p.overflowed, r.overflowed = int(overflowed-r.overflowed), overflowed; p.overflowed > 0 {
+			r.pause = max(r.pause/2, time.Millisecond)
+		}
+		r.packets = append(r.packets, p)
 	}
 	r.session.meter.add(r.packets...)
 	return from

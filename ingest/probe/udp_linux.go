@@ -18,18 +18,16 @@ const (
 	controlBytes = 64
 )
 
-// prepareSocket returns the size of its buffer.
-func prepareSocket(conn *net.UDPConn) (buffer int, err error) {
+func prepareSocket(conn *net.UDPConn) error {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	errs := []error{conn.SetReadBuffer(readBuffer)}
+	var badOption error
 	err = raw.Control(func(fd uintptr) {
-		buffer, err = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF)
-		errs = append(errs, err, unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1), unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RXQ_OVFL, 1))
+		badOption = errors.Join(unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1), unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RXQ_OVFL, 1))
 	})
-	return buffer, errors.Join(append(errs, err)...)
+	return errors.Join(err, badOption, conn.SetReadBuffer(readBuffer))
 }
 
 func parseControl(control []byte, now time.Time) (arrived time.Time, overflowed uint32) {

@@ -15,8 +15,6 @@ const (
 	controlBytes = 0
 )
 
-func prepareSocket(conn *net.UDPConn) (buffer int, err error) {
-	return 0, conn.SetReadBuffer(readBuffer / 4)
-}
+func prepareSocket(conn *net.UDPConn) error { return conn.SetReadBuffer(readBuffer / 4) }
 
 func parseControl(_ []byte, now time.Time) (arrived time.Time, overflowed uint32) { return now, 0 }

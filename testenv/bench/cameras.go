@@ -21,7 +21,6 @@ const probedCameras, polledStreams = 200, 2000
 
 // watchFor returns the share of a core that some processes take together over the measurement, and each one's peak memory.
 func (b *bench) watchFor(t testenv.TB, pids ...int) (cores float64, peaks []float64) {
-	time.Sleep(warmUp)
 	var meters []meter
 	for _, pid := range pids {
 		meters = append(meters, newMeter(t, pid))
@@ -38,6 +37,7 @@ func (b *bench) watchFor(t testenv.TB, pids ...int) (cores float64, peaks []floa
 // reportMeasuring is for streams that lose nothing. It returns the share of a core and the gateway's memory, for their targets.
 func (b *bench) reportMeasuring(t testenv.TB, name string, s *site, streams int) (cores, memory *row) {
 	await(t, "every stream is measured", func() bool { return s.gateway.Metric(`streamgauge_cameras{state="measured"}`) == float64(streams) })
+	time.Sleep(warmUp)
 	const stored = `streamgauge_samples_total{outcome="stored"}`
 	before, began := s.gateway.Metric(stored), time.Now()
 	share, peaks := b.watchFor(t, s.gateway.PID(), s.redis.pid())
@@ -92,6 +92,7 @@ func (b *bench) copyWith(t testenv.TB, ffmpeg string) {
 		pids = append(pids, p.PID())
 	}
 	await(t, "every ffmpeg plays", func() bool { return server.Stats().Plays == copies })
+	time.Sleep(warmUp)
 	cores, _ := b.watchFor(t, pids...)
 	var memory uint64
 	for _, pid := range pids {

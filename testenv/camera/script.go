@@ -97,7 +97,8 @@ func (s *Sender) Frame(arrive func(packet []byte)) {
 // write makes a fragment of an H.264 picture (RFC 6184, 5.8).
 func (s *Sender) write(packet []byte, i int) {
 	const payloadType, fragment, slice, marker, start, end = 96, 0x7c, 5, 0x80, 0x80, 0x40
-	packet[0], packet[1], packet[12], packet[13], packet[14] = 2<<6, payloadType, fragment, slice, 0x88
+	packet[0], packet[1], packet[12], packet[13] = 2<<6, payloadType, fragment, slice
+	packet[14], packet[15] = 0x88, 0x84 // The start of a slice's header, from which ffmpeg learns the size.
 	if i == 0 {
 		packet[13] |= start
 	}
