@@ -8,7 +8,7 @@
 
 ##### The built-in broker, which runs unless mqtt-url is set
 
-# Off loopback it needs mqtt-credentials, client certificates or mqtt-allow-anonymous. "" for TLS only.
+# Off loopback it needs mqtt-credentials, client certificates or mqtt-allow-anonymous. "" for TLS only, or for none.
 mqtt-listen: 127.0.0.1:1883
 # The address for TLS, such as 0.0.0.0:8883. It needs mqtt-tls-cert and mqtt-tls-key.
 mqtt-tls-listen:

@@ -42,14 +42,14 @@ func Retire(ctx context.Context, rdb redis.UniversalClient, namespace string, st
 	}
 	var names []string
 	for _, set := range []string{db.keys.heard(), db.keys.silent()} {
-		members := rdb.ZScan(ctx, set, 0, pattern, scanPage).Iterator()
-		for isName := true; members.Next(ctx); isName = !isName {
-			if isName {
-				names = append(names, members.Val())
+		for cursor, more := uint64(0), true; more; more = cursor != 0 {
+			var page []string
+			if page, cursor, err = rdb.ZScan(ctx, set, cursor, pattern, scanPage).Result(); err != nil {
+				return nil, err
 			}
-		}
-		if err := members.Err(); err != nil {
-			return nil, err
+			for member := range slices.Chunk(page, 2) {
+				names = append(names, member[0])
+			}
 		}
 	}
 	slices.Sort(names)

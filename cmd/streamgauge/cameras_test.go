@@ -3,10 +3,13 @@ package main_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -113,7 +116,7 @@ func TestFromACameraListToResultsEventsAndAReport(t *testing.T) {
 	}
 	kept := "Cameras of the depot;;\r\n\r\nDevice Num;NAME;unit_id;URL;User;Password\r\n" + row("gate", "Front gate", recorder.URL("clean")) + row("mute", "Cellar", "")
 	list := writeFile(t, kept+row("dock", "Dock", recorder.URL("lossy"))+row("gone", "Roof", recorder.URL("pass="+cameraPassword)))
-	g := startGateway(t, "--nats-url", c.URL(), "--cameras", list, "--silent-after", "4s", "--log-level", "debug")
+	g := startGateway(t, "--nats-url", c.URL(), "--cameras", list, "--mqtt-listen", "", "--silent-after", "4s", "--log-level", "debug")
 
 	awaitTruth(t, c, "dock", recorder)
 	require.Equal(t, "north", c.measured("dock").unitID)
@@ -224,6 +227,28 @@ func TestProbedSamplesWaitForRedis(t *testing.T) {
 	testenv.Eventually(t, "the video has ended", func() bool { return recorder.Count("lossy").Received > 1100 })
 	redis.Start()
 	awaitTruth(t, c, "dock", recorder)
+}
+
+func TestSamplesThatCannotWaitAreCountedAsDropped(t *testing.T) {
+	t.Parallel()
+	var polls atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v3/rtspsessions/list" {
+			http.NotFound(w, r)
+			return
+		}
+		sessions, received := make([]string, 15_000), polls.Add(1)
+		for i := range sessions {
+			sessions[i] = fmt.Sprintf(`{"state":"publish","path":"%d","inboundRTPPackets":%d,"inboundRTPPacketsLost":0}`, i, received)
+		}
+		fmt.Fprintf(w, `{"pageCount":1,"items":[%s]}`, strings.Join(sessions, ","))
+	}))
+	t.Cleanup(server.Close)
+	g := newGateway(t, "--redis-url", "redis://"+testenv.FreeAddr(t), "--mediamtx-url", server.URL)
+	g.Launch()
+	testenv.Eventually(t, "samples are dropped", func() bool { return g.Metric("streamgauge_samples_dropped_total") > 0 })
+	require.Contains(t, fmt.Sprint(g.status().Problems), "samples were dropped while Redis took none")
+	g.Kill()
 }
 
 func TestOurOwnPauseIsNoLoss(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -112,7 +113,7 @@ func (m *mediaMTX) listPaths(ctx context.Context) error {
 		}
 	})
 	// Only with every list missing is this no MediaMTX. A proxy may let through just those of sessions.
-	if errors.Is(err, errNotFound) && !(m.off["rtspsessions"] && m.off["rtspssessions"] && m.off["webrtcsessions"] && m.off["srtconns"]) {
+	if errors.Is(err, errNotFound) && slices.ContainsFunc(sessionLists, func(name string) bool { return !m.off[name] }) {
 		return nil
 	}
 	m.sources = sources

@@ -108,7 +108,8 @@ func (p *Prober) account(c Camera) *account {
 }
 
 // startGap spreads the starts, and so the key frames that cameras begin with.
-const startGap = 10 * time.Millisecond
+// All have started within startSpread, before any can count as silent.
+const startGap, startSpread = 10 * time.Millisecond, 15 * time.Second
 
 // Run probes until ctx ends.
 func (p *Prober) Run(ctx context.Context) {
@@ -121,7 +122,7 @@ func (p *Prober) Run(ctx context.Context) {
 			if each.stop == nil {
 				own, stop := context.WithCancel(ctx)
 				wait := starts
-				each.stop, starts = stop, starts+startGap
+				each.stop, starts = stop, starts+min(startGap, startSpread/time.Duration(len(p.probes)))
 				running.Go(func() { p.keepWatching(own, stream, each, wait) })
 			}
 		}

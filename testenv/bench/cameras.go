@@ -86,8 +86,7 @@ func (b *bench) copyWith(t testenv.TB, ffmpeg string) {
 	server := startCameras(t)
 	var pids []int
 	for range copies {
-		// The scripted video is no picture, so it must not be looked into.
-		p := testenv.NewProcess(t, nil, ffmpeg, "-nostdin", "-loglevel", "quiet", "-analyzeduration", "1", "-i", server.URL("video"), "-c", "copy", "-f", "null", "-")
+		p := testenv.NewProcess(t, nil, ffmpeg, "-nostdin", "-loglevel", "quiet", "-i", server.URL("video"), "-c", "copy", "-f", "null", "-")
 		p.Start()
 		pids = append(pids, p.PID())
 	}

@@ -1,7 +1,8 @@
-// Package camera is an RTSP camera whose loss follows a script, and that knows the true count. Its video is not a picture.
+// Package camera is an RTSP camera whose loss follows a script, and that knows the true count. Its video is a grey square and filler.
 package camera
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
@@ -70,7 +71,7 @@ func (s *Sender) Frame(arrive func(packet []byte)) {
 		}
 		first, last = s.frame%period == 0, last || (s.frame+1)%period == 0
 	}
-	packet := make([]byte, s.PacketSize)
+	packet := bytes.Repeat([]byte{0xff}, s.PacketSize)
 	for i := range s.PacketsAFrame {
 		s.write(packet, i)
 		edge := first && i == 0 || last && i == s.PacketsAFrame-1
@@ -94,13 +95,16 @@ func (s *Sender) Frame(arrive func(packet []byte)) {
 	s.frame, s.timestamp = s.frame+1, s.timestamp+uint32(90_000/s.FPS)
 }
 
+// greyPicture is a key frame of 16 by 16 pixels, which a player needs to learn the size.
+const greyPicture = "\x88\x84\x0a\xf2\x62\x80\x01\x7c"
+
 // write makes a fragment of an H.264 picture (RFC 6184, 5.8).
 func (s *Sender) write(packet []byte, i int) {
 	const payloadType, fragment, slice, marker, start, end = 96, 0x7c, 5, 0x80, 0x80, 0x40
 	packet[0], packet[1], packet[12], packet[13] = 2<<6, payloadType, fragment, slice
-	packet[14], packet[15] = 0x88, 0x84 // The start of a slice's header, from which ffmpeg learns the size.
 	if i == 0 {
 		packet[13] |= start
+		copy(packet[14:], greyPicture)
 	}
 	if i == s.PacketsAFrame-1 {
 		packet[1], packet[13] = packet[1]|marker, packet[13]|end

@@ -183,7 +183,7 @@ const (
 	sessionText = "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=camera\r\nc=IN IP4 0.0.0.0\r\nt=0 0\r\n"
 	audioText   = "m=audio 0 RTP/AVP 8\r\na=control:audio\r\n"
 	videoText   = "m=video 0 RTP/AVP 96\r\na=control:video\r\na=rtpmap:96 H264/90000\r\n" +
-		"a=fmtp:96 packetization-mode=1;sprop-parameter-sets=Z0LAHtkDxWhAAAADAEAAAAwDxYuS,aMuMsg==\r\n"
+		"a=fmtp:96 packetization-mode=1;sprop-parameter-sets=Z0LACtkewEQAAAMABAAAAwDIPEiZIA==,aMuDyyA=\r\n"
 )
 
 func (c *client) answer(request *base.Request) *base.Response {

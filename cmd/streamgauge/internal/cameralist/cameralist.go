@@ -160,13 +160,16 @@ func trim(cell string) string {
 var (
 	// rounded is how a spreadsheet shows a long number. A code such as 12E45 is not.
 	rounded = regexp.MustCompile(`^\d(?:[.,]\d+[eE]\+?|[eE]\+)\d+$`)
+	// decimal is a whole number that has been through a float.
+	decimal = regexp.MustCompile(`^\d+[.,]0+$`)
+	footer  = regexp.MustCompile("(?i)^(?:(?:grand )?total|合计|总计|```):?$")
 	// keptAsText is how an export keeps a spreadsheet from reading digits as a number.
 	keptAsText = regexp.MustCompile(`^(?:="(.*)"|'(\d+))$`)
 	// formula is the first of those without quotes around it, which CSV does not allow.
 	formula = regexp.MustCompile(`(?m)(^|[,;\t|])=("[^"\n]+")`)
 )
 
-// row is nil if the cells are empty, or are the header again.
+// row is nil if the cells are empty, the header again or a footer.
 func (h *header) row(cells []string) (*row, error) {
 	var values [columnCount]string
 	for column, place := range h.places {
@@ -180,7 +183,7 @@ func (h *header) row(cells []string) (*row, error) {
 	switch {
 	case len(cells) > len(h.names) && trim(strings.Join(cells[len(h.names):], "")) != "":
 		return nil, fmt.Errorf("it has more cells than the header; put a cell that holds %q in quotes", h.separator)
-	case values == [columnCount]string{}, isColumn(deviceColumn)(values[deviceColumn]):
+	case values == [columnCount]string{}, isColumn(deviceColumn)(values[deviceColumn]), values[urlColumn] == "" && footer.MatchString(values[deviceColumn]):
 		return nil, nil
 	case len(values[nameColumn]) > mostName:
 		return nil, fmt.Errorf("name is longer than %d bytes", mostName)
@@ -193,6 +196,8 @@ func (h *header) row(cells []string) (*row, error) {
 		case column == passwordColumn, column == unitColumn && id == "":
 		case rounded.MatchString(id):
 			return nil, fmt.Errorf("%s %s is a rounded number; make that column text, and enter the id again", columnNames[column], id)
+		case column != unitColumn && decimal.MatchString(id):
+			return nil, fmt.Errorf("%s %s has decimals, and so is not the same id as without; make that column text", columnNames[column], id)
 		case strings.Contains(id, "://"):
 			return nil, fmt.Errorf("%s holds an address; are the cells under the right headings?", columnNames[column])
 		case decode.IDProblem(id) != "":

@@ -41,7 +41,7 @@ func TestListAsSpreadsheetsSaveIt(t *testing.T) {
 		"headings": with("deviceNum", "Device Num", "unitId", "UNIT_ID", "user", "Username"), "other columns": "notes," + with("\n3", "\n\"a,\nb\",3", "\n0", "\n,0"),
 		"a short row": with("Yard,,,,", "Yard"), "a last comma": with("ss\n", "ss,\n"), "no channel": with(",1,", ",,"), "the header again": with("007", "deviceNum,channelNum\n007"),
 		"kept as text": with("007", `"=""007"""`, "34020000001320000001", "'34020000001320000001"), "a formula": with("007", `="007"`),
-		"login in the url": with("rtsp://10.0.0.1/a,admin,p#ss", "rtsp://admin:p%23ss@10.0.0.1/a,,"),
+		"a total": clean + "Total,3\n", "login in the url": with("rtsp://10.0.0.1/a,admin,p#ss", "rtsp://admin:p%23ss@10.0.0.1/a,,"),
 	} {
 		got, err := read(t, text)
 		require.NoError(t, err, name)
@@ -53,7 +53,7 @@ func TestWrongRowIsRefusedWithItsLine(t *testing.T) {
 	t.Parallel()
 	for row, cause := range map[string]string{
 		"3.402E+19": "rounded number", `"3,402E+19"`: "rounded number", "a,3E+19": "channelNum 3E+19 is a rounded", "007,2": "is on line 4 too",
-		",,Roof": "deviceNum is blank", "a,,,,http://admin:hunter2@cam": "must start with rtsp://", "a,,,,rtsp://admin:hunter2#@cam": "percent-escape",
+		"a,1.0": "has decimals", ",,Roof": "deviceNum is blank", "a,,,,http://admin:hunter2@cam": "must start with rtsp://", "a,,,,rtsp://admin:hunter2#@cam": "percent-escape",
 		"a,,,,hunter2": "must start with", "a,,rtsp://admin:hunter2@cam": `an address under "name"`, "a,,Gate, east,,,,hunter2": "more cells than the header",
 		"a,,\xb6\xab\xc3\xc5": "save the list as CSV UTF-8", "a,,\"Gate\nb": "must be in quotes", "rtsp://admin:hunter2@cam": "holds an address",
 		"a,,rtsp://admin:hunter2@cam,,rtsp://cam": `an address under "name"`,

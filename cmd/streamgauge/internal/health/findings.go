@@ -34,8 +34,11 @@ func (f *findings) add(what, do string) { *f = append(*f, Finding{what, do}) }
 
 // Problems returns what the status says of each, for a heartbeat.
 func (m *Monitor) Problems() []string {
-	texts := []string{}
-	for _, problem := range m.observe().problems() {
+	o, texts := m.observe(), []string{}
+	if !o.uplink.Connected { // A heartbeat that arrives shows otherwise: the link's other connection is just behind.
+		o.uplink.Connected, o.uplink.Problem = true, nil
+	}
+	for _, problem := range o.problems() {
 		texts = append(texts, problem.What)
 	}
 	return texts

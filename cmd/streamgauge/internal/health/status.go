@@ -160,6 +160,8 @@ func (o observation) mqttLink() Link {
 	switch {
 	case !l.Up:
 		l.Text = "down"
+	case l.Target == "":
+		l.Text = "off"
 	case o.cfg.MQTTTarget != "":
 		l.Text = "subscribed"
 	default:

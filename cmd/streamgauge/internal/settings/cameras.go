@@ -31,9 +31,14 @@ type Cameras struct {
 	ZLMediaKitSecretFile string `name:"zlmediakit-secret-file" placeholder:"FILE" help:"A file that holds the secret."`
 }
 
+// HasCameras reports whether a list or a media server is set.
+func (c Cameras) HasCameras() bool { return c.CameraList+c.MediaMTXURL+c.ZLMediaKitURL != "" }
+
 // ReadList reads --cameras, and is empty without it.
 func (c Cameras) ReadList() (list cameralist.List, err error) {
-	if c.CameraList != "" {
+	if strings.Contains(c.CameraList, "://") {
+		return list, errors.New("--cameras takes a CSV file, with each address in its url column; `streamgauge probe URL` tries one camera")
+	} else if c.CameraList != "" {
 		if list, err = cameralist.Read(c.CameraList); err != nil {
 			err = fmt.Errorf("--cameras: %w", err)
 		}

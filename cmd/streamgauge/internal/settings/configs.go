@@ -32,7 +32,7 @@ func (g *Gateway) Configs() (Configs, error) {
 	var c Configs
 	var errs [8]error
 	if g.MQTTURL == "" {
-		c.Broker, errs[0] = g.broker()
+		c.Broker, errs[0] = g.broker(g.HasCameras())
 	} else {
 		c.Subscriber, errs[0] = g.subscriber()
 	}

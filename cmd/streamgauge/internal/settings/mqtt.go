@@ -15,7 +15,7 @@ import (
 
 // MQTT is the way in.
 type MQTT struct {
-	MQTTListen         string `name:"mqtt-listen" default:"127.0.0.1:1883" help:"Address of the built-in broker, which runs unless --mqtt-url is given. Empty for TLS only."`
+	MQTTListen         string `name:"mqtt-listen" default:"127.0.0.1:1883" help:"Address of the built-in broker, which runs unless --mqtt-url is given. Empty for TLS only, or for no broker."`
 	MQTTTLSListen      string `name:"mqtt-tls-listen" placeholder:"ADDR" help:"Address of the built-in broker for TLS."`
 	MQTTCredentials    string `name:"mqtt-credentials" placeholder:"FILE" help:"The devices that may connect to the built-in broker; see 'streamgauge device'. SIGHUP reloads it."`
 	MQTTAllowAnonymous bool   `name:"mqtt-allow-anonymous" help:"Let anyone publish to the built-in broker on an address other than loopback."`
@@ -71,7 +71,8 @@ func (m MQTT) subscriber() (c subscriber.Config, err error) {
 	return c, err
 }
 
-func (m MQTT) broker() (c broker.Config, err error) {
+// broker may have no address if something else is measured.
+func (m MQTT) broker(optional bool) (c broker.Config, err error) {
 	c = broker.Config{AllowAnonymous: m.MQTTAllowAnonymous, MaxConnections: m.MQTTMaxConnections, MaxConnectionsName: "--mqtt-max-connections"}
 	switch c.TLS, err = m.MQTTTLS.config("mqtt"); {
 	case err != nil:
@@ -81,8 +82,8 @@ func (m MQTT) broker() (c broker.Config, err error) {
 		err = errors.New("--mqtt-username and --mqtt-password need --mqtt-url; the built-in broker takes its users from --mqtt-credentials")
 	case m.MQTTShare != "":
 		err = errors.New("--mqtt-share needs --mqtt-url")
-	case m.MQTTListen == "" && m.MQTTTLSListen == "":
-		err = errors.New("no way in for samples: set --mqtt-listen, --mqtt-tls-listen or --mqtt-url")
+	case m.MQTTListen == "" && m.MQTTTLSListen == "" && !optional:
+		err = errors.New("no way in for samples: set --mqtt-listen, --mqtt-tls-listen or --mqtt-url, or give --cameras or a media server")
 	case m.MQTTTLSListen != "" && m.MQTTTLS.Cert == "":
 		err = fmt.Errorf("--mqtt-tls-listen %q needs --mqtt-tls-cert and --mqtt-tls-key", m.MQTTTLSListen)
 	case m.MQTTTLSListen == "" && c.TLS != nil:

@@ -17,11 +17,13 @@ func (list *checklist) mqtt(ctx context.Context, c *Cmd, configs settings.Config
 		list.broker(ctx, trial, configs.Subscriber.Filter)
 		return
 	}
-	switch b, _, err := c.Listen(configs.Broker); {
+	switch b, urls, err := c.Listen(configs.Broker); {
 	case errors.Is(err, syscall.EADDRINUSE):
 		list.warn("%v; that is fine if the gateway is running", err)
 	case err != nil:
 		list.fail("%v", err)
+	case len(urls) == 0:
+		list.ok("the built-in broker is off")
 	default:
 		b.Close()
 		list.ok("the built-in broker can listen")

@@ -48,7 +48,7 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	if c.URL != "" {
 		return c.one(ctx, con)
 	}
-	if c.CameraList+c.MediaMTXURL+c.ZLMediaKitURL == "" {
+	if !c.HasCameras() {
 		return errors.New("give a camera's rtsp:// address, or --cameras, --mediamtx-url or --zlmediakit-url")
 	}
 	return c.many(ctx, con)
