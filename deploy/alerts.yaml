@@ -99,3 +99,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over half the streams at {{ $labels.instance }} are silent."
+
+      - alert: StreamgaugeNothingMeasured
+        expr: streamgauge_cameras{state="unmeasured"} > 0 and ignoring (state) streamgauge_cameras{state="measured"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} measures none of the cameras that it probes or polls."
+
+      - alert: StreamgaugeMediaServerDown
+        expr: streamgauge_media_server_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot poll {{ $labels.server }}."

@@ -170,3 +170,23 @@ tests:
           - exp_labels: {instance: edge, severity: critical}
             exp_annotations: {summary: "The broker of edge has lost its session, and the samples that it kept."}
       - {eval_time: 170m, alertname: StreamgaugeSessionLost, exp_alerts: []}
+
+  - name: some cameras that are not measured are no alert, but all of them are, and so is a media server
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_cameras{instance="edge", state="measured"}', values: 9x5 0x5}
+      - {series: 'streamgauge_cameras{instance="edge", state="unmeasured"}', values: 1x5 10x5}
+      - {series: 'streamgauge_media_server_up{instance="edge", server="mediamtx"}', values: 1x5 0x5}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StreamgaugeNothingMeasured, exp_alerts: []}
+      - {eval_time: 5m, alertname: StreamgaugeMediaServerDown, exp_alerts: []}
+      - eval_time: 9m
+        alertname: StreamgaugeNothingMeasured
+        exp_alerts:
+          - exp_labels: {instance: edge, state: unmeasured, severity: critical}
+            exp_annotations: {summary: "edge measures none of the cameras that it probes or polls."}
+      - eval_time: 9m
+        alertname: StreamgaugeMediaServerDown
+        exp_alerts:
+          - exp_labels: {instance: edge, server: mediamtx, severity: critical}
+            exp_annotations: {summary: "edge cannot poll mediamtx."}

@@ -80,17 +80,16 @@ func startCameras(t testenv.TB) *camera.Server {
 	return testenv.StartCamera(t, camera.Config{Streams: map[string]camera.Stream{"video": {VideoOnly: true}}})
 }
 
-// copyWith runs an ffmpeg for each of a quarter of the cameras, since two cores cannot keep up with all.
+// copyWith runs an ffmpeg for each camera.
 func (b *bench) copyWith(t testenv.TB, ffmpeg string) {
-	const copies = probedCameras / 4
 	server := startCameras(t)
 	var pids []int
-	for range copies {
+	for range probedCameras {
 		p := testenv.NewProcess(t, nil, ffmpeg, "-nostdin", "-loglevel", "quiet", "-i", server.URL("video"), "-c", "copy", "-f", "null", "-")
 		p.Start()
 		pids = append(pids, p.PID())
 	}
-	await(t, "every ffmpeg plays", func() bool { return server.Stats().Plays == copies })
+	await(t, "every ffmpeg plays", func() bool { return server.Stats().Plays == probedCameras })
 	time.Sleep(warmUp)
 	cores, _ := b.watchFor(t, pids...)
 	var memory uint64
@@ -101,8 +100,8 @@ func (b *bench) copyWith(t testenv.TB, ffmpeg string) {
 		testenv.Must(t, err)
 		memory += pages.Pss
 	}
-	b.add("50 cameras, an ffmpeg each over udp: CPU, % of a core", 100*cores)
-	b.add("50 cameras, an ffmpeg each over udp: proportional memory, MiB", float64(memory)/(1<<20))
+	b.add("200 cameras, an ffmpeg each over udp: CPU, % of a core", 100*cores)
+	b.add("200 cameras, an ffmpeg each over udp: proportional memory, MiB", float64(memory)/(1<<20))
 }
 
 func (b *bench) polls(t testenv.TB) {
