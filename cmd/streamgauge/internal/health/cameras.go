@@ -29,7 +29,7 @@ const whyUnmeasured = "The page and `streamgauge check` say why for each."
 
 // checkCameras reports a source that measures nothing. A large site always has some camera that is down.
 func (o observation) checkCameras(f *findings) {
-	if o.cameras.Failed > 0 && o.cameras.Measured == 0 {
+	if o.cameras.Failed > 0 && o.cameras.Failed == o.cameras.Probed {
 		f.add("None of the probed cameras is measured"+o.example(), whyUnmeasured)
 	}
 	for _, server := range o.cameras.Servers {
