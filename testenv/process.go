@@ -16,9 +16,11 @@ type Process struct {
 	t       TB
 	path    string
 	logFile string
-	ready   func() bool
-	cmd     *exec.Cmd
-	exited  chan struct{}
+	// user is nil for this process's own.
+	user   *syscall.Credential
+	ready  func() bool
+	cmd    *exec.Cmd
+	exited chan struct{}
 }
 
 // NewProcess prepares a program. Start waits until ready reports true; ready may be nil.
@@ -53,6 +55,7 @@ func (p *Process) Launch() {
 	cmd.Env = append(os.Environ(), p.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = dieWithParent()
+	cmd.SysProcAttr.Credential = p.user
 	Must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
 	go func() {

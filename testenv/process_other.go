@@ -4,4 +4,4 @@ package testenv
 
 import "syscall"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+func dieWithParent() *syscall.SysProcAttr { return new(syscall.SysProcAttr) }

@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/centre"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/check"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/demo"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/device"
@@ -34,6 +35,7 @@ type commands struct {
 	settings.File
 
 	Run      run.Cmd      `cmd:"" help:"Run the gateway."`
+	Centre   centre.Cmd   `cmd:"" help:"Run the centre, which keeps results, finds incidents and notifies; or manage it."`
 	Probe    probe.Cmd    `cmd:"" help:"Show a camera's loss each second, or measure many and publish it."`
 	Demo     demo.Cmd     `cmd:"" help:"Watch a simulated fleet, a gateway and a centre get through an uplink outage."`
 	Simulate simulate.Cmd `cmd:"" help:"Publish as a fleet of devices to any broker."`

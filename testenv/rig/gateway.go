@@ -2,13 +2,8 @@ package rig
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -17,24 +12,16 @@ import (
 
 // Gateway is a `streamgauge run` with addresses and a data folder of its own.
 type Gateway struct {
-	*testenv.Process
-	MQTTAddr, HTTPAddr, DataDir string
-
-	t testenv.TB
+	daemon
+	MQTTAddr string
 }
 
 // NewGateway prepares a gateway. Its Start waits for /readyz.
 func NewGateway(t testenv.TB, binary string, args ...string) *Gateway {
 	t.Helper()
-	g := &Gateway{t: t, MQTTAddr: testenv.FreeAddr(t), HTTPAddr: testenv.FreeAddr(t), DataDir: t.TempDir()}
-	// As variables, so that a flag can override them.
-	g.Process = testenv.NewProcess(t, g.Ready, binary, append([]string{"run"}, args...)...)
-	g.Env = []string{
-		"STREAMGAUGE_MQTT_LISTEN=" + g.MQTTAddr, "STREAMGAUGE_HTTP_LISTEN=" + g.HTTPAddr, "STREAMGAUGE_DATA_DIR=" + g.DataDir,
-		"STREAMGAUGE_NATS_URL=nats://" + testenv.FreeAddr(t), testSite,
-	}
-	// A clean stop, so that its own Redis is gone before the folder is removed.
-	t.Cleanup(g.Stop)
+	g := &Gateway{MQTTAddr: testenv.FreeAddr(t)}
+	g.prepare(t, binary, "run", args)
+	g.Env = append(g.Env, "STREAMGAUGE_MQTT_LISTEN="+g.MQTTAddr, "STREAMGAUGE_NATS_URL=nats://"+testenv.FreeAddr(t), testSite)
 	return g
 }
 
@@ -71,38 +58,3 @@ func (g *Gateway) OwnRedis() *redis.Client {
 
 // MQTTURL is the address of the built-in broker.
 func (g *Gateway) MQTTURL() string { return "tcp://" + g.MQTTAddr }
-
-// Ready reports whether /readyz answers 200.
-func (g *Gateway) Ready() bool {
-	status, _ := g.Get("/readyz")
-	return status == http.StatusOK
-}
-
-var client = &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-
-// Get returns the status and body of a path, or 0 and the error.
-func (g *Gateway) Get(path string) (status int, body string) {
-	response, err := client.Get("http://" + g.HTTPAddr + path)
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err.Error()
-	}
-	return response.StatusCode, string(content)
-}
-
-// Metric returns a series, named with its labels as /metrics prints it, or -1 if it is not there.
-func (g *Gateway) Metric(series string) float64 {
-	_, metrics := g.Get("/metrics")
-	for line := range strings.Lines(metrics) {
-		if text, found := strings.CutPrefix(strings.TrimSpace(line), series+" "); found {
-			value, err := strconv.ParseFloat(text, 64)
-			testenv.Must(g.t, err)
-			return value
-		}
-	}
-	return -1
-}

@@ -1,4 +1,4 @@
-// Package feed reads results and events where they arrive, for tail and report.
+// Package feed reads results and events where they arrive, for tail, report and the centre's import.
 package feed
 
 import (

@@ -27,6 +27,9 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (string, 
 	return name, err
 }
 
+// CentreKey names, in the metadata of a centre's own stream, the URL of that centre.
+const CentreKey = "streamgauge-centre"
+
 // LeafAdvice ends the advice for a stream that was not found.
 const LeafAdvice = "A stream behind a leaf node needs its --nats-domain"
 

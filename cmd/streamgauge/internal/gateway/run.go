@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 )
 
 // stopWithin is how long the parts that use Redis have to stop. With the stop of the gateway's own
@@ -17,7 +19,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	defer fail()
 	start := func(run func(context.Context) error) *part { return startPart(run, fail) }
 
-	http := start(func(ctx context.Context) error { return g.HTTP.Run(ctx, g.Monitor, g.log) })
+	http := start(func(ctx context.Context) error { return g.HTTP.Run(ctx, web.GatewayRoutes(g.Monitor), g.log) })
 	own := start(func(ctx context.Context) error {
 		if g.own == nil {
 			return nil

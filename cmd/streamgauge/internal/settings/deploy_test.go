@@ -28,7 +28,7 @@ func TestDeployedConfigHasEverySettingAtItsDefault(t *testing.T) {
 	require.NoError(t, err)
 	_, err = parser.Parse([]string{"--config", path})
 	require.NoError(t, err)
-	defaults, err := settings.Defaults()
+	defaults, err := settings.Defaults[settings.Gateway]()
 	require.NoError(t, err)
 	require.Equal(t, defaults, read.Gateway)
 

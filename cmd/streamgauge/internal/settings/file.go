@@ -42,7 +42,8 @@ func (r *fileResolver) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag)
 	node := r.values[flag.Name]
 	inEnvironment := slices.ContainsFunc(flag.Envs, func(name string) bool { _, set := os.LookupEnv(name); return set })
 	switch {
-	case node == nil || inEnvironment || node.Tag == "!!null":
+	// A flag with no variable picks what a command looks at, as report's --site does. A gateway's setting of that name is not meant for it.
+	case node == nil || len(flag.Envs) == 0 || inEnvironment || node.Tag == "!!null":
 		return nil, nil
 	case node.Kind == yaml.ScalarNode:
 		// No shell has seen the file, and a folder named ~ is never what was meant.

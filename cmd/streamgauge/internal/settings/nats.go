@@ -14,7 +14,7 @@ import (
 
 // NATS is the link to the centre.
 type NATS struct {
-	NATSURL       string `name:"nats-url" default:"nats://127.0.0.1:4222" help:"The central server, or several joined by commas: nats://, tls://, ws:// or wss://."`
+	NATSURL       string `name:"nats-url" default:"${natsURL=nats://127.0.0.1:4222}" help:"${natsURLHelp=The central server}, or several joined by commas: nats://, tls://, ws:// or wss://."`
 	NATSSubject   string `name:"nats-subject" default:"quality.results" help:"The subject of results."`
 	EventsSubject string `default:"quality.events" help:"The subject of events and heartbeats."`
 	NATSDomain    string `name:"nats-domain" placeholder:"NAME" help:"The JetStream domain in which tail, report and check look for the stream. The gateway needs none."`

@@ -1,4 +1,4 @@
-// Package settings declares the flags of the gateway, and turns them into each package's config.
+// Package settings declares the flags of the gateway and the centre, and turns them into each package's config.
 // Every flag is also a STREAMGAUGE_* variable and a key of the config file.
 package settings
 
@@ -56,11 +56,11 @@ func vars() kong.Vars {
 func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) + "s" }
 
 // Defaults returns the settings that apply when none is given, whatever the environment says.
-func Defaults() (Gateway, error) {
-	var g Gateway
-	parser, err := kong.New(&g, vars())
+func Defaults[T Gateway | Centre]() (T, error) {
+	var s T
+	parser, err := kong.New(&s, vars())
 	if err == nil {
 		_, err = parser.Parse(nil)
 	}
-	return g, err
+	return s, err
 }

@@ -31,7 +31,7 @@ func TestWrongSettingsAreNamedWithTheirValue(t *testing.T) {
 		"--max-streams -1":          func(s *g) { s.MaxStreams = -1 },
 		"--max-window-samples 59: ": func(s *g) { s.MaxWindowSamples = 59 },
 	} {
-		s, err := settings.Defaults()
+		s, err := settings.Defaults[settings.Gateway]()
 		require.NoError(t, err)
 		spoil(&s)
 		_, err = s.Configs()

@@ -30,7 +30,7 @@ type refusal struct {
 func (a access) refusal(r *http.Request) *refusal {
 	switch {
 	case a.token != "" && !a.hasToken(r):
-		return &refusal{http.StatusUnauthorized, "give the gateway's --http-token as a bearer token, or as the password with any user name"}
+		return &refusal{http.StatusUnauthorized, "give the server's --http-token as a bearer token, or as the password with any user name"}
 	case a.token == "" && !a.loopback:
 		return &refusal{http.StatusForbidden, needsToken}
 	case a.token == "" && !a.isLocalName(r.Host):

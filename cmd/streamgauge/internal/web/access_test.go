@@ -79,7 +79,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		require.ErrorContains(t, err, `--http-listen "`+listen+`"`)
 	}
 	for _, token := range []string{" ", "two\nlines"} {
-		_, err := settings.HTTP{HTTPToken: token}.Token()
+		_, err := settings.HTTPAccess{HTTPToken: token}.Token()
 		require.ErrorContains(t, err, "--http-token")
 	}
 }

@@ -38,7 +38,7 @@ type site struct {
 // launch starts a gateway that may not be able to get ready.
 func launch(t *testing.T, change func(*site, *settings.Gateway)) *site {
 	s := &site{t: t, redis: rig.StartRedis(t, "--appendfsync", "no"), uplink: testenv.StartLink(t, rig.StartNATS(t).Addr)}
-	cfg, err := settings.Defaults()
+	cfg, err := settings.Defaults[settings.Gateway]()
 	require.NoError(t, err)
 	cfg.Site, cfg.DataDir, cfg.RedisURL, cfg.NATSURL = "edge-7", t.TempDir(), s.redis.URL(), "nats://"+s.uplink.Addr
 	cfg.MQTTListen, cfg.HTTPListen = "127.0.0.1:0", "127.0.0.1:0"

@@ -64,7 +64,7 @@ func streams(gateway *health.Monitor) http.Handler {
 		}
 		found := q.page(all)
 		found.Time, found.Thresholds = time.Now().UnixMilli(), gateway.Thresholds()
-		writeJSON(w, found)
+		WriteJSON(w, found)
 	})
 }
 

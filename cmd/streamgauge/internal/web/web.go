@@ -1,21 +1,17 @@
-// Package web serves what package health finds, the streams and the status page. It changes nothing.
+// Package web is the guarded HTTP server of a gateway or a centre, the gateway's routes, and their client. It changes nothing.
 package web
 
 import (
 	"context"
-	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/rs/zerolog"
-
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 )
 
 // Server is bound to its address.
@@ -47,13 +43,21 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 // Close releases the address of a server that will not run.
 func (s *Server) Close() error { return s.listener.Close() }
 
+// Routes are what a server offers.
+type Routes struct {
+	// Guarded needs access.
+	Guarded http.Handler
+	// NotReady names the part that is at fault, or none, and the cause.
+	NotReady func() (fault, cause string)
+}
+
 // Run serves until ctx ends.
-func (s *Server) Run(ctx context.Context, gateway *health.Monitor, logger zerolog.Logger) error {
+func (s *Server) Run(ctx context.Context, routes Routes, logger zerolog.Logger) error {
 	if !s.access.loopback && s.access.token == "" {
 		logger.Warn().Msg(needsToken)
 	}
 	server := &http.Server{
-		Handler:           s.routes(gateway),
+		Handler:           s.handler(routes),
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
 		WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 32 << 10,
@@ -66,19 +70,12 @@ func (s *Server) Run(ctx context.Context, gateway *health.Monitor, logger zerolo
 	return nil
 }
 
-// routes has only GET, which includes HEAD.
-func (s *Server) routes(gateway *health.Monitor) http.Handler {
-	guarded := http.NewServeMux()
-	guarded.Handle("GET /metrics", gateway.Metrics())
-	guarded.HandleFunc("GET /api/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.Status()) })
-	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, gateway.Pipeline.Rejects()) })
-	guarded.Handle("GET /api/streams", streams(gateway))
-	guarded.Handle("GET /", page())
-
+// handler has only GET, which includes HEAD.
+func (s *Server) handler(routes Routes) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /", s.access.guard(guarded))
+	mux.Handle("GET /", s.access.guard(routes.Guarded))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) { s.ready(w, r, gateway) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) { s.ready(w, r, routes) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -88,8 +85,8 @@ func (s *Server) routes(gateway *health.Monitor) http.Handler {
 }
 
 // ready tells anyone which part is at fault. The cause can name hosts and users, so it needs access.
-func (s *Server) ready(w http.ResponseWriter, r *http.Request, gateway *health.Monitor) {
-	fault, cause := gateway.NotReady()
+func (s *Server) ready(w http.ResponseWriter, r *http.Request, routes Routes) {
+	fault, cause := routes.NotReady()
 	if fault == "" {
 		fmt.Fprintln(w, "ready")
 		return
@@ -100,19 +97,12 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request, gateway *health.M
 	http.Error(w, "not ready: "+fault, http.StatusServiceUnavailable)
 }
 
-func writeJSON[T any](w http.ResponseWriter, value T) {
+// WriteJSON answers with a value.
+func WriteJSON[T any](w http.ResponseWriter, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(value) // It fails only when the caller has gone.
 }
 
-//go:embed page
-var pageFiles embed.FS
-
 // contentPolicy lets the page load its own files and call its own API, and never turn text into markup.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-
-func page() http.Handler {
-	files, _ := fs.Sub(pageFiles, "page") // It fails only for a malformed name.
-	return http.FileServerFS(files)
-}

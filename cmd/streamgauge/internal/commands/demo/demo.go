@@ -61,7 +61,7 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	s, err := settings.Defaults()
+	s, err := settings.Defaults[settings.Gateway]()
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -22,8 +21,8 @@ import (
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/tail"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/reporter/centre/ranking"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -162,7 +161,7 @@ func reportOn(t *testing.T, report Cmd, input string) (out, notes string) {
 	return o.String(), lessProgress(e.String())
 }
 
-func rankingOn(t *testing.T, report Cmd, input string) (f ranking) {
+func rankingOn(t *testing.T, report Cmd, input string) (f ranking.Report) {
 	t.Helper()
 	report.Format = "json"
 	out, _ := reportOn(t, report, input)
@@ -239,9 +238,9 @@ func TestReportAsCSVAndJSON(t *testing.T) {
 	report.Top = nil
 	f := rankingOn(t, report, input)
 	require.Len(t, f.Streams, 7)
-	require.Equal(t, streamRow{
+	require.Equal(t, ranking.StreamRow{
 		Rank: 3, Site: "north", DeviceNum: "yard", ChannelNum: "1", DegradedSeconds: 1440, LostRate: new(5.0), LostRateMax: new(100.0),
-		Coverage: 100, MissingWindows: new(int64(0)), SampleCount: 28800, DegradedCount: 1440, SevereCount: 1440, State: stateUp,
+		Coverage: 100, MissingWindows: new(int64(0)), SampleCount: 28800, DegradedCount: 1440, SevereCount: 1440, State: ranking.StateUp,
 	}, f.Streams[2])
 	require.Nil(t, f.Streams[6].LostRate)
 }
@@ -268,9 +267,9 @@ func TestCoverageAndDegradedTimeFollowTheSampleInterval(t *testing.T) {
 	j.result("s", "fast", 0, 120, 0, 0)
 	j.result("s", "fast", 3, 60, 0, 0)
 	f := rankingOn(t, Cmd{}, j.lines())
-	require.Equal(t, period{t0, t0 + 4*minute}, period{f.From, f.To})
+	require.Equal(t, []int64{t0, t0 + 4*minute}, []int64{f.From, f.To})
 	require.Equal(t, 30.0, f.Streams[0].DegradedSeconds)
-	require.Equal(t, stateNoResults, f.Streams[0].State)
+	require.Equal(t, ranking.StateNoResults, f.Streams[0].State)
 	require.Equal(t, 50.0, f.Streams[1].Coverage, "extra samples in one window do not fill two that are missing")
 	require.Equal(t, int64(2), *f.Streams[1].MissingWindows)
 }
@@ -290,7 +289,7 @@ func TestSilenceWhenAnEventIsMissing(t *testing.T) {
 	}
 	silent := map[string]float64{}
 	for _, row := range rankingOn(t, Cmd{}, j.lines()).Streams {
-		require.Equal(t, stateUp, row.State)
+		require.Equal(t, ranking.StateUp, row.State)
 		silent[row.DeviceNum] = row.SilentSeconds
 	}
 	require.Equal(t, map[string]float64{"no resumed": 1800, "no silent": 1800, "two halves": 2100}, silent)
@@ -305,9 +304,9 @@ func TestAnUplinkOutageIsTheSitesAlone(t *testing.T) {
 		}
 	}
 	f := rankingOn(t, Cmd{To: fmt.Sprint(j.at(30))}, j.lines())
-	require.Equal(t, []siteRow{{Site: "s", Streams: 1, DownSeconds: 600, State: stateDown, Since: j.at(20)}}, f.Sites)
-	require.Equal(t, stateUp, f.Streams[0].State, "its results came later")
-	require.Equal(t, []siteRow{{Site: "s", Streams: 1, DownSeconds: 1800, State: stateUp}}, rankingOn(t, Cmd{}, j.lines()).Sites)
+	require.Equal(t, []ranking.SiteRow{{Site: "s", Streams: 1, DownSeconds: 600, State: ranking.StateDown, Since: j.at(20)}}, f.Sites)
+	require.Equal(t, ranking.StateUp, f.Streams[0].State, "its results came later")
+	require.Equal(t, []ranking.SiteRow{{Site: "s", Streams: 1, DownSeconds: 1800, State: ranking.StateUp}}, rankingOn(t, Cmd{}, j.lines()).Sites)
 }
 
 func TestReportSinceOnAQueueTakesNothing(t *testing.T) {
@@ -320,7 +319,7 @@ func TestReportSinceOnAQueueTakesNothing(t *testing.T) {
 	f := rankingOn(t, Cmd{Since: "2h", NATS: server}, "")
 	require.Equal(t, 120*minute, f.To-f.From)
 	require.Equal(t, 10.0, f.Streams[0].DegradedSeconds)
-	require.Equal(t, stateSiteDown, f.Streams[0].State)
+	require.Equal(t, ranking.StateSiteDown, f.Streams[0].State)
 	info, err := stream.Info(t.Context())
 	require.NoError(t, err)
 	require.EqualValues(t, 3, info.State.Msgs)
@@ -362,33 +361,30 @@ func TestReportStopsWhileInputIsOpen(t *testing.T) {
 	require.ErrorIs(t, (&Cmd{File: "-"}).Run(ctx, console.Console{In: in}), context.Canceled)
 }
 
-func TestLongReadsShowProgress(t *testing.T) {
-	var notes strings.Builder
-	in := newLoader(console.Console{Err: &notes}, period{to: never})
-	in.nextProgress = time.Time{}
-	j := &journal{start: t0}
-	j.result("s", "cam", 0, 60, 0, 0)
-	line := j.lines()
-	require.NoError(t, in.readLines(t.Context(), strings.NewReader(line), int64(4*len(line))))
-	require.Equal(t, "reading the file: 1 messages, 25%\n", notes.String())
+func TestReportIsNarrowedToASiteAUnitOrASearch(t *testing.T) {
+	t.Parallel()
+	j := night()
+	j.events = append(j.events, marshal(telemetry.NewListEvent("north", telemetry.EventListed, telemetry.Stream{DeviceNum: "dock", ChannelNum: "1"}, telemetry.Label{Name: "Überdach 100%", UnitID: "u1"}, t0)))
+	for want, narrowed := range map[string]Cmd{
+		"south/gate": {Site: "south"}, "north/dock": {Unit: "u1"}, "north/gate south/gate": {Search: " GAT "}, "north/dock ": {Search: "überdach 100%"},
+		"north/gate": {Site: "north", Search: "gate"}, "": {Site: "nort"},
+	} {
+		narrowed.From, narrowed.To = nightReport().From, nightReport().To
+		f := rankingOn(t, narrowed, j.lines())
+		found := []string{}
+		for _, row := range f.Streams {
+			found = append(found, row.Site+"/"+row.DeviceNum)
+		}
+		require.Equal(t, strings.Fields(want), found)
+		require.Equal(t, len(found), f.StreamCount)
+	}
 }
 
-// It is not parallel, because it reads the heap's size.
-func TestTallyKeepsAFewBytesAResult(t *testing.T) {
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
-	const streams, windows = 200, 720
-	before, all := heap(), newTally(period{to: never})
-	for i := range int64(streams * windows) {
-		start := t0 + i/streams*minute
-		all.add(&feed.Record{Result: telemetry.Result{
-			ID: fmt.Sprint(i), Stream: telemetry.Stream{DeviceNum: fmt.Sprint(i % streams)}, WindowStart: start, WindowEnd: start + minute, SampleCount: 60,
-		}})
-	}
-	require.Less(t, heap()-before, int64(12*streams*windows))
-	require.Equal(t, streams*windows, all.results)
+func TestAResultWithoutALostRateIsNotNoLoss(t *testing.T) {
+	j := &journal{start: t0}
+	j.result("s", "cam", 0, 0, 60, 5)
+	good := j.lines()
+	f := rankingOn(t, Cmd{}, good+strings.NewReplacer(`"lostRate":5`, `"lostRate":null`, "r0", "r1").Replace(good)+strings.NewReplacer(`"lostRate":5,`, "", "r0", "r2").Replace(good))
+	require.Equal(t, 2, f.Skipped)
+	require.Equal(t, 5.0, *f.Streams[0].LostRate)
 }

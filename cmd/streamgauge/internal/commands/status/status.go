@@ -3,19 +3,15 @@ package status
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
 )
 
 // Cmd holds the flags.
@@ -29,70 +25,43 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	if err != nil {
 		return err
 	}
-	if c.JSON {
+	return Print(con, status, c.JSON, status.OK, describe(status))
+}
+
+// Print shows a gateway's or a centre's status as JSON or as a table, and fails unless all is well.
+func Print[T any](con console.Console, status T, asJSON, ok bool, table [][]string) (err error) {
+	if asJSON {
 		err = console.JSON(con, status, "  ")
 	} else {
-		err = con.Table(describe(status))
+		err = con.Table(table)
 	}
-	if err != nil || status.OK {
+	if err != nil || ok {
 		return err
 	}
 	return errors.New("not all is well")
 }
 
-func (c *Cmd) fetch(ctx context.Context) (status health.Status, err error) {
-	token, err := c.Token()
+// Findings returns the rows of each under a name.
+func Findings(name string, list []health.Finding) (rows [][]string) {
+	for _, f := range list {
+		rows = append(rows, []string{name, f.What}, []string{"", f.Do}, nil)
+	}
+	return rows
+}
+
+func (c *Cmd) fetch(ctx context.Context) (health.Status, error) {
+	client, err := web.LocalClient("gateway", c.HTTP)
 	if err != nil {
-		return status, err
+		return health.Status{}, err
 	}
-	host, port, err := net.SplitHostPort(c.HTTPListen)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
-		return status, fmt.Errorf("--http-listen %q: must be HOST:PORT, such as 127.0.0.1:9480", settings.Redact(c.HTTPListen))
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	address := net.JoinHostPort(host, port)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/api/status", nil)
-	if err != nil {
-		return status, err
-	}
-	if token != "" {
-		request.SetBasicAuth("", token)
-	}
-	// A transport of its own keeps the token away from any proxy that the environment names.
-	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Do(request)
-	if err != nil {
-		return status, fmt.Errorf("no gateway answers at %s; start one, or give its --http-listen or --config: %w", address, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-	switch {
-	case err != nil:
-		return status, fmt.Errorf("read the status from %s: %w", address, err)
-	case response.StatusCode == http.StatusUnauthorized:
-		return status, fmt.Errorf("the gateway at %s wants its token: give the right --http-token-file or --http-token", address)
-	case response.StatusCode != http.StatusOK:
-		return status, fmt.Errorf("%s answered %d: %.200q", address, response.StatusCode, strings.TrimSpace(string(body)))
-	case json.Unmarshal(body, &status) != nil || status.Summary == "":
-		return status, fmt.Errorf("what answers at %s is not a streamgauge gateway", address)
-	}
-	return status, nil
+	return web.Get(ctx, client, "/api/status", func(s *health.Status) bool { return s.Summary != "" && s.Links.Redis.Text != "" })
 }
 
 func describe(s health.Status) [][]string {
-	rows := [][]string{{s.Summary}, nil}
+	rows := slices.Concat([][]string{{s.Summary}, nil}, Findings("Problem", s.Problems), Findings("Note", s.Notes))
 	row := func(name, format string, args ...any) {
 		rows = append(rows, []string{name, fmt.Sprintf(format, args...)})
 	}
-	findings := func(name string, list []health.Finding) {
-		for _, f := range list {
-			rows = append(rows, []string{name, f.What}, []string{"", f.Do}, nil)
-		}
-	}
-	findings("Problem", s.Problems)
-	findings("Note", s.Notes)
 	row("Site", "%s, streamgauge %s, up %v", s.Site, s.Version, (time.Duration(s.Time-s.Started) * time.Millisecond).Round(time.Second))
 	row("MQTT", "%s (%s)", s.Links.MQTT.Text, s.Links.MQTT.Target)
 	row("Redis", "%s (%s)", s.Links.Redis.Text, s.Links.Redis.Target)

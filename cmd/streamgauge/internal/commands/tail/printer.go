@@ -68,7 +68,7 @@ func (p *printer) print(data []byte) (written bool, err error) {
 	if p.err != nil {
 		return false, p.err
 	}
-	r, err := feed.Parse(data)
+	r, err := telemetry.ParseRecord(data)
 	if err != nil {
 		p.junk.Skip("a message", data, err)
 		return false, nil
@@ -94,7 +94,7 @@ func (p *printer) print(data []byte) (written bool, err error) {
 // jsonLine keeps the message's own text, and so any field that this version does not know.
 func jsonLine(data []byte) string {
 	var compact bytes.Buffer
-	_ = json.Compact(&compact, data) // feed.Parse has checked the syntax.
+	_ = json.Compact(&compact, data) // ParseRecord has checked the syntax.
 	return console.EscapeJSON(compact.String()) + "\n"
 }
 
@@ -104,7 +104,7 @@ const (
 	tailRow     = "%-19s  %-47s  %-12s  %-20s  %s\n"
 )
 
-func (p *printer) tableLine(r *feed.Record) (line string) {
+func (p *printer) tableLine(r *telemetry.Record) (line string) {
 	if !p.started {
 		p.started = true
 		line = fmt.Sprintf(tailRow, "TIME", fmt.Sprintf(tailFigures, "MEAN%", "P95%", "MAX%", "SAMPLES", "DEGRADED", ""), "SITE", "DEVICE", "CHANNEL")

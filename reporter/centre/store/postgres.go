@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+)
+
+var postgres = &dialect{
+	name: goose.DialectPostgres,
+	words: strings.NewReplacer(append([]string{
+		"SERIAL_KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "CLUSTERED", "", "BYTES", "BYTEA",
+	}, commonWords...)...),
+	inList: "= ANY($1)",
+	list:   func(values []int64) any { return values },
+	// A centre that hangs loses its turn. Tables grow faster than their statistics, and every write has an index to use.
+	beginWrite: "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL enable_seqscan = off; SET LOCAL jit = off; LOCK state IN EXCLUSIVE MODE",
+	beginRead:  "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off",
+	migrating: func() ([]goose.ProviderOption, error) {
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
+		return []goose.ProviderOption{goose.WithSessionLocker(locker)}, err
+	},
+	stage: stagePostgres,
+}
+
+// Postgres returns the store at a URL. It does not connect.
+func Postgres(url string) (*Store, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The library's own words may hold part of a password.
+		return nil, errors.New("not a URL that PostgreSQL takes, or a file that it names cannot be read")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 5 * time.Second
+	}
+	writer, reader := stdlib.OpenDB(*config), stdlib.OpenDB(*config)
+	writer.SetMaxOpenConns(2) // A migration takes one for its lock.
+	reader.SetMaxOpenConns(4)
+	return newStore(postgres, writer, reader), nil
+}
+
+func stagePostgres(ctx context.Context, conn *sql.Conn, tx *sql.Tx, table, like string, rows [][]any) error {
+	if _, err := tx.ExecContext(ctx, "CREATE TEMP TABLE IF NOT EXISTS "+table+" (LIKE "+like+") ON COMMIT DELETE ROWS"); err != nil {
+		return err
+	}
+	return conn.Raw(func(driver any) error {
+		direct := driver.(*stdlib.Conn).Conn()
+		described, err := direct.Prepare(ctx, table, "SELECT * FROM "+table)
+		if err != nil {
+			return err
+		}
+		var columns []string
+		for _, field := range described.Fields {
+			columns = append(columns, field.Name)
+		}
+		_, err = direct.CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromRows(rows))
+		return err
+	})
+}
