@@ -55,7 +55,7 @@ func (c *Centre) openConsumer(ctx context.Context, stream jetstream.Stream, data
 
 const (
 	// keepStored is how many messages stay in the centre's own stream once they are stored, for those who read it directly.
-	keepStored = 100_000
+	keepStored = 50_000
 	// trimStep is the fewest that are deleted at once, since that rewrites a block.
 	trimStep = 20_000
 	// abandonedAfter is how long an idle durable consumer holds messages back.

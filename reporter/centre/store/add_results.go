@@ -40,19 +40,23 @@ func (b *batch) addResults(records []*telemetry.Record) {
 		return
 	}
 	b.writeCounted(counted)
-	b.stageRows("results", rows)
+	b.stage(b.tx, "results", rows)
 	b.exec(`INSERT INTO results SELECT * FROM new_results`)
 	for _, span := range []int64{tenMinutes, hour, day} {
-		b.exec(rollUp, span/minute, span)
+		b.exec(`INSERT INTO rollups `+b.newRollups+addToRollups, span/minute, span)
 	}
 }
 
-// rollUp is ranking.Totals.Add in SQL. TestAnswersEqualARescan holds the two equal.
-const rollUp = `
-	INSERT INTO rollups
-	SELECT CAST($1 AS INTEGER), window_start - window_start % $2, series, max(window_start), count(*), sum(windows), sum(sample_count),
-		sum(degraded_count), sum(severe_count), sum(loss_sum), max(lost_rate_max), sum(degraded_ms), sum(measured_ms)
-	FROM new_results WHERE true GROUP BY 2, 3
+// What new results add to the roll-ups of $1 minutes, which are $2 ms. PostgreSQL can update a row only once
+// in a statement, while for SQLite the grouping would take as long as all the rest.
+const (
+	eachResult     = `SELECT $1, window_start - window_start % $2, series, window_start, 1, ` + totalsColumns + ` FROM new_results WHERE true`
+	groupedResults = `SELECT CAST($1 AS INTEGER), window_start - window_start % $2, series, ` + sums + `
+		FROM (SELECT window_start AS newest, 1 AS results, * FROM new_results) one GROUP BY 2, 3`
+)
+
+// addToRollups is ranking.Totals.Add in SQL. TestAnswersEqualARescan holds the two equal.
+const addToRollups = `
 	ON CONFLICT (span, start, series) DO UPDATE SET
 		newest = greatest(rollups.newest, excluded.newest), results = rollups.results + excluded.results, windows = rollups.windows + excluded.windows,
 		sample_count = rollups.sample_count + excluded.sample_count, degraded_count = rollups.degraded_count + excluded.degraded_count,

@@ -71,8 +71,7 @@ func (t *tx) writeCounted(counted map[streamHour]*countedHour) {
 			rows = append(rows, []any{key.hour, key.stream, packMarks(entry.Marks)})
 		}
 	}
-	t.stageRows("counted", rows)
-	t.exec(`INSERT INTO counted SELECT * FROM new_counted WHERE true ON CONFLICT (hour, stream) DO UPDATE SET marks = excluded.marks`)
+	t.insert(t, "counted", rows, `ON CONFLICT (hour, stream) DO UPDATE SET marks = excluded.marks`)
 }
 
 // windowStarts lists, in order, the windows of a stream that start in [from, to).

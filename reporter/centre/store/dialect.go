@@ -1,8 +1,6 @@
 package store
 
 import (
-	"context"
-	"database/sql"
 	"fmt"
 	"regexp"
 	"strings"
@@ -19,13 +17,17 @@ type dialect struct {
 	// inList replaces "IN LIST($1)", and list makes its argument.
 	inList string
 	list   func([]int64) any
+	// newRollups selects what new results add to the roll-ups.
+	newRollups string
 	// prepares is set if the driver does not keep statements by itself.
 	prepares bool
 	// beginWrite lets writers take turns, if BEGIN has not. beginRead is run likewise.
 	beginWrite, beginRead string
 	migrating             func() ([]goose.ProviderOption, error)
-	// stage fills an empty temporary table, which has the columns of another.
-	stage func(ctx context.Context, conn *sql.Conn, tx *sql.Tx, table, like string, rows [][]any) error
+	// stage puts rows of a table in a temporary one, named new_ and that table. insert puts them in
+	// the table itself, under an ON CONFLICT clause. Each takes at least one row, once in a transaction.
+	stage  func(t *tx, table string, rows [][]any)
+	insert func(t *tx, table string, rows [][]any, onConflict string)
 }
 
 // commonWords are spelt the same in both. UNTOLD is the condition of a partial index, which a query must repeat to use it.

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"strings"
 	"time"
@@ -16,10 +14,11 @@ import (
 var postgres = &dialect{
 	name: goose.DialectPostgres,
 	words: strings.NewReplacer(append([]string{
-		"SERIAL_KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "CLUSTERED", "", "BYTES", "BYTEA",
+		"SERIAL_KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "CLUSTERED", "", "BYTES", "BYTEA", "FLOAT_SUM(", "sum(",
 	}, commonWords...)...),
-	inList: "= ANY($1)",
-	list:   func(values []int64) any { return values },
+	inList:     "= ANY($1)",
+	list:       func(values []int64) any { return values },
+	newRollups: groupedResults,
 	// A centre that hangs loses its turn. Tables grow faster than their statistics, and every write has an index to use.
 	beginWrite: "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL enable_seqscan = off; SET LOCAL jit = off; LOCK state IN EXCLUSIVE MODE",
 	beginRead:  "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off",
@@ -27,7 +26,8 @@ var postgres = &dialect{
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 60))
 		return []goose.ProviderOption{goose.WithSessionLocker(locker)}, err
 	},
-	stage: stagePostgres,
+	stage:  stagePostgres,
+	insert: insertPostgres,
 }
 
 // Postgres returns the store at a URL. It does not connect.
@@ -42,17 +42,24 @@ func Postgres(url string) (*Store, error) {
 	}
 	writer, reader := stdlib.OpenDB(*config), stdlib.OpenDB(*config)
 	writer.SetMaxOpenConns(2) // A migration takes one for its lock.
-	reader.SetMaxOpenConns(4)
+	reader.SetMaxOpenConns(readers)
+	reader.SetMaxIdleConns(readers)
 	return newStore(postgres, writer, reader), nil
 }
 
-func stagePostgres(ctx context.Context, conn *sql.Conn, tx *sql.Tx, table, like string, rows [][]any) error {
-	if _, err := tx.ExecContext(ctx, "CREATE TEMP TABLE IF NOT EXISTS "+table+" (LIKE "+like+") ON COMMIT DELETE ROWS"); err != nil {
-		return err
+func insertPostgres(t *tx, table string, rows [][]any, onConflict string) {
+	stagePostgres(t, table, rows)
+	t.exec("INSERT INTO " + table + " SELECT * FROM new_" + table + " " + onConflict)
+}
+
+func stagePostgres(t *tx, like string, rows [][]any) {
+	table := "new_" + like
+	if t.exec("CREATE TEMP TABLE IF NOT EXISTS " + table + " (LIKE " + like + ") ON COMMIT DELETE ROWS"); t.err != nil {
+		return
 	}
-	return conn.Raw(func(driver any) error {
+	t.err = t.conn.Raw(func(driver any) error {
 		direct := driver.(*stdlib.Conn).Conn()
-		described, err := direct.Prepare(ctx, table, "SELECT * FROM "+table)
+		described, err := direct.Prepare(t.ctx, table, "SELECT * FROM "+table)
 		if err != nil {
 			return err
 		}
@@ -60,7 +67,7 @@ func stagePostgres(ctx context.Context, conn *sql.Conn, tx *sql.Tx, table, like 
 		for _, field := range described.Fields {
 			columns = append(columns, field.Name)
 		}
-		_, err = direct.CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromRows(rows))
+		_, err = direct.CopyFrom(t.ctx, pgx.Identifier{table}, columns, pgx.CopyFromRows(rows))
 		return err
 	})
 }

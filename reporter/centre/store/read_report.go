@@ -6,33 +6,61 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/streamgauge/streamgauge/reporter/centre/ranking"
 	"github.com/streamgauge/streamgauge/reporter/centre/timeline"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 // Report ranks streams from the roll-ups. An end of the period whose windows are no longer kept moves out to the whole hour.
-func (s *Store) Report(ctx context.Context, now time.Time, q ranking.Query) (report *ranking.Report, err error) {
-	err = s.read(ctx, func(t *tx) {
+func (s *Store) Report(ctx context.Context, now time.Time, q ranking.Query) (*ranking.Report, error) {
+	var e ranking.Evidence
+	err := s.read(ctx, func(t *tx) {
 		state := t.readState()
-		q.Period = state.answerable(q.Period)
-		e := ranking.Evidence{Earliest: max(state.earliest, state.rollupsFrom)}
-		streams := t.readStreams(&e, q.Site)
-		t.readTotals(streams, q.Period)
-		t.readAbsences(streams, timeline.Period{From: min(q.From, now.UnixMilli()), To: q.To})
-
-		var site string
-		var removed int64
-		for range t.query(`SELECT site, removed FROM sites WHERE $1 IN ('', site)`, q.Site).each(&site, &removed) {
-			e.Site(site).Removed = removed
-		}
-		for name, site := range e.Sites {
-			c := t.readContact(name, min(q.From, now.UnixMilli()))
-			site.Contact, site.Downtime = c.all, t.readDowntime(name, c.from)
-		}
-		report = e.Rank(q, now.UnixMilli())
+		q.Period, e.Earliest = state.answerable(q.Period), max(state.earliest, state.rollupsFrom)
 	})
-	return report, err
+	if err != nil {
+		return nil, err
+	}
+	// Summing is most of the work, and SQLite gives a query one core.
+	var shares [2][]streamTotals
+	var streams map[int64]*ranking.Stream
+	reads, ctx := errgroup.WithContext(ctx)
+	for i := range shares {
+		reads.Go(func() error { return s.read(ctx, func(t *tx) { shares[i] = t.readTotals(q.Period, i, len(shares)) }) })
+	}
+	reads.Go(func() error {
+		return s.read(ctx, func(t *tx) {
+			from := min(q.From, now.UnixMilli())
+			streams = t.readStreams(&e, q.Site)
+			t.readAbsences(streams, timeline.Period{From: from, To: q.To})
+			t.readSites(&e, q.Site, from)
+		})
+	})
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	for _, share := range shares {
+		for _, one := range share {
+			if s := streams[one.stream]; s != nil {
+				s.Add(one.Totals)
+			}
+		}
+	}
+	return e.Rank(q, now.UnixMilli()), nil
+}
+
+func (t *tx) readSites(e *ranking.Evidence, only string, from int64) {
+	var name string
+	var removed int64
+	for range t.query(`SELECT site, removed FROM sites WHERE $1 IN ('', site)`, only).each(&name, &removed) {
+		e.Site(name).Removed = removed
+	}
+	for name, site := range e.Sites {
+		c := t.readContact(name, from)
+		site.Contact, site.Downtime = c.all, t.readDowntime(name, c.from)
+	}
 }
 
 func (s *state) answerable(p timeline.Period) timeline.Period {
@@ -61,7 +89,7 @@ func (t *tx) readStreams(e *ranking.Evidence, only string) map[int64]*ranking.St
 
 // sums are the columns that totalsInto takes.
 const sums = `max(newest) AS newest, sum(results) AS results, sum(windows) AS windows, sum(sample_count) AS samples, sum(degraded_count) AS degraded,
-	sum(severe_count) AS severe, sum(loss_sum) AS loss, max(lost_rate_max) AS worst, sum(degraded_ms) AS degraded_ms, sum(measured_ms) AS measured_ms`
+	sum(severe_count) AS severe, FLOAT_SUM(loss_sum) AS loss, max(lost_rate_max) AS worst, FLOAT_SUM(degraded_ms) AS degraded_ms, FLOAT_SUM(measured_ms) AS measured_ms`
 
 // seriesTotals is what sums gives for one series, with the series' own columns.
 type seriesTotals struct {
@@ -95,19 +123,27 @@ func cover(p timeline.Period, spans ...int64) []string {
 	return append(parts, fmt.Sprintf(`SELECT series, newest, results, %s FROM rollups WHERE span = %d AND start >= %d AND start < %d`, totalsColumns, spans[0]/minute, whole.From, whole.To))
 }
 
-func (t *tx) readTotals(streams map[int64]*ranking.Stream, p timeline.Period) {
+type streamTotals struct {
+	stream int64
+	ranking.Totals
+}
+
+// readTotals returns one of some shares of the series.
+func (t *tx) readTotals(p timeline.Period, share, shares int) (all []streamTotals) {
 	parts := cover(p, day, hour, tenMinutes)
 	if len(parts) == 0 {
-		return
+		return nil
 	}
-	var id int64
+	for i := range parts {
+		parts[i] += fmt.Sprintf(` AND series %% %d = %d`, shares, share)
+	}
+	var stream int64
 	var one seriesTotals
 	for range t.query(`SELECT s.stream, s.window_ms, s.unit_id, newest, results, windows, samples, degraded, severe, loss, worst, degraded_ms, measured_ms
-		FROM (SELECT series, ` + sums + ` FROM (` + strings.Join(parts, " UNION ALL ") + `) parts GROUP BY series) totals JOIN series s ON s.id = totals.series`).each(one.into(&id)...) {
-		if s := streams[id]; s != nil {
-			s.Add(one.totals())
-		}
+		FROM (SELECT series, ` + sums + ` FROM (` + strings.Join(parts, " UNION ALL ") + `) parts GROUP BY series) totals JOIN series s ON s.id = totals.series`).each(one.into(&stream)...) {
+		all = append(all, streamTotals{stream, one.totals()})
 	}
+	return all
 }
 
 func (t *tx) readAbsences(streams map[int64]*ranking.Stream, p timeline.Period) {

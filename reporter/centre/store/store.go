@@ -25,6 +25,9 @@ type Store struct {
 	ids  catalog
 }
 
+// readers is enough connections for a report and a look at the health beside it.
+const readers = 4
+
 func newStore(d *dialect, writer, reader *sql.DB) *Store {
 	return &Store{dialect: d, writer: writer, reader: reader, turn: make(chan struct{}, 1)}
 }

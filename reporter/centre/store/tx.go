@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -148,14 +147,4 @@ func (r rows) numbers() (all []int64) {
 		all = append(all, n)
 	}
 	return all
-}
-
-// stageRows puts rows of a table into one named new_ and that table, once in a transaction. There must be some.
-func (t *tx) stageRows(table string, rows [][]any) {
-	if t.err != nil {
-		return
-	}
-	if err := t.stage(t.ctx, t.conn, t.sql, "new_"+table, table, rows); err != nil {
-		t.err = fmt.Errorf("load %s: %w", table, err)
-	}
 }

@@ -59,6 +59,8 @@ func (s *Server) prepareNATS(c *settings.Centre, log zerolog.Logger) error {
 // ownStream never drops what is not stored, whatever its age. The store deduplicates, so the stream need not hold ids in memory for long.
 func ownStream(config *jetstream.StreamConfig, centreURL string) {
 	config.MaxAge, config.Duplicates, config.Metadata = 0, 2*time.Second, map[string]string{feed.CentreKey: centreURL}
+	// It is short, and the server would decompress a block again after each garbage collection.
+	config.Compression = jetstream.NoCompression
 }
 
 func siteURLFile(c *settings.Centre) string { return filepath.Join(c.Dir(), "site-url") }

@@ -180,7 +180,7 @@ FROM results r JOIN series se ON se.id = r.series JOIN streams st ON st.id = r.s
 
 CREATE VIEW quality_hours AS
 SELECT st.site, st.device_num, st.channel_num, st.name, se.unit_id, r.start AS hour_start, r.loss_sum / 1e6 / r.sample_count AS lost_rate,
-  r.lost_rate_max, r.sample_count, r.degraded_count, r.severe_count, r.degraded_ms / 1000 AS degraded_seconds, r.measured_ms / 1000 AS measured_seconds
+  r.lost_rate_max, r.sample_count, r.degraded_count, r.severe_count, r.degraded_ms / 1e3 AS degraded_seconds, r.measured_ms / 1e3 AS measured_seconds
 FROM rollups r JOIN series se ON se.id = r.series JOIN streams st ON st.id = se.stream WHERE r.span = 60;
 
 CREATE VIEW quality_incidents AS

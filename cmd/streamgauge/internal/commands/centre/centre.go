@@ -33,6 +33,7 @@ type Cmd struct {
 type serveCmd struct{}
 
 func (serveCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
+	run.SaveMemory()
 	log := c.Logger(con.Err)
 	server, err := centreserver.New(&c.Centre, version.String(), log)
 	if err != nil {

@@ -18,6 +18,13 @@ import (
 // ErrLogged is a failure that the log has told of. A plain line after it would spoil a log in JSON.
 var ErrLogged = errors.New("see the log")
 
+// SaveMemory is for small boxes, which are shorter of memory than of the little CPU that more frequent collections take.
+func SaveMemory() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+}
+
 // Cmd holds the flags.
 type Cmd struct{ settings.Gateway }
 
@@ -25,10 +32,7 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 
-	// Edge boxes are shorter of memory than of the little CPU that more frequent collections take.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	SaveMemory()
 	log := c.Logger(con.Err)
 	g, err := gateway.New(&c.Gateway, version.String(), log)
 	if err != nil {
