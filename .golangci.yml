@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, cameras, deploy, fixture, ownredis]
+  build-tags: [browser, cameras, deploy, fixture, ownredis, postgres]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, nolintlint, unconvert, unparam, usetesting]

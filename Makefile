@@ -7,7 +7,7 @@ LINT_VERSION := 2.12.2
 LINT_HOME := $(CURDIR)/.build/golangci-lint-$(LINT_VERSION)
 LINT := "$(LINT_HOME)/bin/golangci-lint"
 
-.PHONY: build demo dist test test-browser test-deploy test-ownredis test-cameras servers compile lint linter chaos soak bench fuzz fixture
+.PHONY: build demo dist test test-browser test-deploy test-ownredis test-postgres test-cameras servers compile lint linter chaos soak bench fuzz fixture
 
 build:
 	$(GO) build -o .build/streamgauge ./cmd/streamgauge
@@ -34,14 +34,20 @@ test-browser:
 # The alert rules, the NATS settings on the system's server, and the binary with no zone data. For Linux.
 test-deploy:
 	@.ci/need promtool nats-server redis-server
-	promtool check rules --lint-fatal deploy/alerts.yaml
-	promtool test rules deploy/alerts_test.yaml
+	promtool check rules --lint-fatal deploy/alerts.yaml deploy/centre-alerts.yaml
+	promtool test rules deploy/alerts_test.yaml deploy/centre-alerts_test.yaml
 	$(TEST) -tags deploy ./deploy
 
-# The gateway's own Redis on a small disk, and as each Redis and Valkey of SERVERS. For Linux.
+# The gateway's own Redis and the centre on a small disk, and that Redis as each Redis and Valkey of SERVERS. For Linux.
 test-ownredis: servers
 	@.ci/need redis-server mosquitto_pub
-	$(TEST) -tags ownredis -run OwnRedis ./cmd/streamgauge
+	$(TEST) -tags ownredis -run 'OwnRedis|CentreOnAFullDisk|CentreLoses' ./cmd/streamgauge ./testenv/chaos
+
+# The centre's tests again, on PostgreSQL, and those of several centres.
+test-postgres:
+	@.ci/need redis-server mosquitto_pub initdb
+	TEST_DATABASE=postgres $(TEST) ./reporter/centre/store
+	TEST_DATABASE=postgres $(TEST) -tags postgres -run '^TestCentre' ./cmd/streamgauge ./testenv/chaos
 
 # A minute of known loss through the probe and the poller, with real MediaMTX and ffmpeg. For Linux.
 test-cameras: servers
@@ -73,7 +79,7 @@ linter:
 	fi
 
 chaos:
-	@.ci/need redis-server mosquitto
+	@.ci/need redis-server mosquitto initdb
 	$(GO) run ./testenv/chaos/run $(ARGS)
 
 soak:
@@ -81,7 +87,7 @@ soak:
 	$(GO) run ./testenv/chaos/run --soak 15m $(ARGS)
 
 bench:
-	@.ci/need redis-server mosquitto
+	@.ci/need redis-server mosquitto $(if $(filter all centre%,$(ARGS)),initdb)
 	$(GO) run ./testenv/bench $(ARGS)
 
 fuzz:

@@ -24,9 +24,11 @@ type Config struct {
 	Stream jetstream.StreamConfig
 	// OwnsStream lets the centre keep the stream to those settings, and delete from it what has been stored.
 	OwnsStream bool
-	Receivers  []*notify.Receiver
-	Wording    notify.Wording
-	Log        zerolog.Logger
+	// ShortOfRoom, which is needed with that, has all of it deleted.
+	ShortOfRoom func() bool
+	Receivers   []*notify.Receiver
+	Wording     notify.Wording
+	Log         zerolog.Logger
 }
 
 // Centre may share its stream and its database with others.

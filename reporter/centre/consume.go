@@ -112,7 +112,7 @@ func (c *Centre) session(ctx context.Context) error {
 		}
 		c.noteDatabase(ctx, c.Store.Tick(ctx, ticked, c.State().Waiting == 0))
 		if c.OwnsStream {
-			if err := trim(ctx, stream, position.AckFloor.Stream); err != nil {
+			if err := c.trim(ctx, stream, position.AckFloor.Stream); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // ErrStarting is the stream's problem until it has first been reached.
@@ -14,11 +16,13 @@ var ErrStarting = errors.New("not connected yet")
 
 func (c *Centre) openStream(ctx context.Context) (jetstream.Stream, error) {
 	js := c.JetStream
-	if !js.Conn().IsConnected() {
-		return nil, errors.Join(errors.New("no connection"), js.Conn().LastError())
-	}
 	ctx, cancel := context.WithTimeout(ctx, js.Options().DefaultTimeout)
 	defer cancel()
+	for !js.Conn().IsConnected() {
+		if wake.Sleep(ctx.Done(), 20*time.Millisecond) {
+			return nil, errors.Join(errors.New("no connection"), js.Conn().LastError())
+		}
+	}
 	if c.OwnsStream {
 		return js.CreateOrUpdateStream(ctx, c.Stream)
 	}
@@ -63,11 +67,15 @@ const (
 )
 
 // trim deletes from the centre's own stream what it has stored, and every other durable consumer has read.
-func trim(ctx context.Context, stream jetstream.Stream, stored uint64) error {
-	if stored < stream.CachedInfo().State.FirstSeq+keepStored+trimStep {
+func (c *Centre) trim(ctx context.Context, stream jetstream.Stream, stored uint64) error {
+	keep, step := uint64(keepStored), uint64(trimStep)
+	if c.ShortOfRoom() {
+		keep, step = 0, 1
+	}
+	if stored < stream.CachedInfo().State.FirstSeq+keep+step {
 		return nil
 	}
-	upTo, consumers := stored-keepStored, stream.ListConsumers(ctx)
+	upTo, consumers := stored-keep, stream.ListConsumers(ctx)
 	for consumer := range consumers.Info() {
 		active := consumer.Created
 		if consumer.Delivered.Last != nil {
@@ -77,7 +85,7 @@ func trim(ctx context.Context, stream jetstream.Stream, stored uint64) error {
 			upTo = min(upTo, consumer.AckFloor.Stream)
 		}
 	}
-	if err := consumers.Err(); err != nil || upTo < stream.CachedInfo().State.FirstSeq+trimStep {
+	if err := consumers.Err(); err != nil || upTo < stream.CachedInfo().State.FirstSeq+step {
 		return err
 	}
 	if err := stream.Purge(ctx, jetstream.WithPurgeSequence(upTo+1)); err != nil {

@@ -15,10 +15,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/night"
@@ -119,30 +116,22 @@ func (b *bench) centreMonth(t testenv.TB) {
 	})
 }
 
-// fill puts messages in the centre's stream through a server that does not sync each, and counts the results.
+// fill puts messages in the centre's stream, and counts the results.
 func (c *benchCentre) fill(messages iter.Seq[night.Message], then func(natsURL string)) (results int) {
 	c.Start() // It makes the stream.
 	c.Stop()
-	alone(c.t, func(t testenv.TB) {
-		nats := testenv.StartNATS(t, testenv.NATSOptions{JetStream: true, Configure: func(o *server.Options) { o.StoreDir = filepath.Join(c.DataDir, "centre", "nats") }})
-		js, err := jetstream.New(nats.Connect(t), jetstream.WithPublishAsyncMaxPending(20_000))
-		testenv.Must(t, err)
-		config := deploy.JetStream()
-		sent := 0
+	nats := rig.FillStream(c.t, c.Centre, func(yield func(night.Message) bool) {
 		for m := range messages {
-			subject := config.Subjects[1]
 			if !m.IsEvent {
-				subject, results = config.Subjects[0], results+1
+				results++
 			}
-			_, err := js.PublishAsync(subject, m.Body)
-			if sent++; sent%5000 == 0 {
-				<-js.PublishAsyncComplete()
+			if !yield(m) {
+				return
 			}
-			testenv.Must(t, err)
 		}
-		<-js.PublishAsyncComplete()
-		then(nats.URL())
 	})
+	then(nats.URL())
+	nats.Stop()
 	return results
 }
 

@@ -13,7 +13,7 @@ import (
 // Config describes one run.
 type Config struct {
 	Binary string
-	// Seed chooses the layout, the faults and the samples. Twenty seeds in a row cover every layout.
+	// Seed chooses the layout, the faults and the samples.
 	Seed uint64
 	// Faults is the least number of faults to inject.
 	Faults int
@@ -39,6 +39,16 @@ type Report struct {
 func Run(t testenv.TB, cfg Config) Report {
 	t.Helper()
 	s := startSite(t, cfg, layoutOf(cfg.Seed))
+	if s.toCentre {
+		s.wait(4)
+		if s.onPostgres {
+			s.inject(databaseKilled, func() { s.wait(2); s.inject(centreKilled, nil) })
+		} else {
+			s.inject(centreDiskFull, func() { s.wait(4); s.inject(centreKilled, nil) })
+		}
+		s.storm(func() bool { return len(s.injected) <= cfg.Faults }, centreFaults)
+		return s.finish()
+	}
 	if s.leaf {
 		s.wait(4)
 		s.inject(leafLinkSwallows, nil)

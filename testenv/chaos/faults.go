@@ -41,6 +41,8 @@ const (
 	store
 	broker
 	centre
+	centreProcess
+	database
 )
 
 // stall is longer than the Redis client's timeout, and than several of the fault run's windows.

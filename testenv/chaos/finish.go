@@ -34,7 +34,10 @@ func (s *site) finish() Report {
 // awaitQuiet waits until no window is open and no result waits. While the centre is short of the
 // ledger, that has to last for a while, because the broker may still hold samples.
 func (s *site) awaitQuiet() {
-	ctx, since := context.Background(), time.Now()
+	ctx, since, patience := context.Background(), time.Now(), 5*time.Second
+	if s.toCentre {
+		patience = 30 * time.Second // What a dead centre had read comes again after ten.
+	}
 	s.await("everything is delivered", func() bool {
 		const queue = prefix + "delay:results:"
 		work := []string{prefix + "due", prefix + "results", queue + "ready", queue + "delayed", queue + "leases"}
@@ -42,12 +45,23 @@ func (s *site) awaitQuiet() {
 			work = append(work, prefix+"results:unconfirmed")
 		}
 		busy, err := s.rdb.Exists(ctx, work...).Result()
-		if busy > 0 || err != nil || !s.allReady() || s.stream && s.reader.CatchUp() != nil {
+		if busy > 0 || err != nil || !s.allReady() || s.catchUp() != nil {
 			since = time.Now()
 			return false
 		}
-		return s.centre.Counted() >= s.fleet.Acknowledged() || time.Since(since) > 5*time.Second
+		return s.centre.Counted() >= s.fleet.Acknowledged() || time.Since(since) > patience
 	})
+}
+
+// catchUp brings s.centre up to date, where no subscriber does.
+func (s *site) catchUp() error {
+	switch {
+	case s.toCentre:
+		return s.readCentre()
+	case s.stream:
+		return s.reader.CatchUp()
+	}
+	return nil
 }
 
 // checkKeys allows what outlives a window, and the damaged records, which must all be parked.

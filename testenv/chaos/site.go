@@ -27,9 +27,17 @@ type layout struct {
 	leaf, lateStream, twin bool
 	// smallDisk gives the one gateway its own Redis, on a disk that lowers its cap and can be filled.
 	smallDisk bool
+	// toCentre sends to `streamgauge centre`: one with its own NATS, or two that share a server. Two are onPostgres.
+	toCentre, onPostgres, twoCentres bool
 }
 
+// layouts is how many seeds in a row cover them all. The last six have a real centre.
+const layouts = 26
+
 func layoutOf(seed uint64) layout {
+	if seed %= layouts; seed >= 20 {
+		return layout{delivery: "auto", stream: true, toCentre: true, onPostgres: seed%3 != 2, twoCentres: seed%3 == 1}
+	}
 	l := []layout{{}, {mosquitto: true}, {pair: true}, {pair: true, mosquitto: true, shared: true}, {pair: true, mosquitto: true}}[seed%5]
 	l.delivery, l.stream = []string{"auto", "core", "jetstream", "reply"}[seed%4], seed%2 == 0
 	if seed%8 == 5 {
@@ -62,6 +70,14 @@ func (l layout) String() string {
 	}
 	if l.twin {
 		text += ", beside a twin site"
+	}
+	switch {
+	case l.twoCentres:
+		text += ", two centres on PostgreSQL"
+	case l.onPostgres:
+		text += ", a centre on PostgreSQL"
+	case l.toCentre:
+		text += ", a centre on SQLite"
 	}
 	return text
 }
@@ -96,6 +112,7 @@ type site struct {
 	reader             *rig.JetStreamReader
 
 	twinSite *twinSite
+	realCentre
 
 	injected []string
 	damaged  int64
@@ -107,12 +124,11 @@ const prefix, connections = "{streamgauge}:", 10
 
 func startSite(t testenv.TB, cfg Config, l layout) *site {
 	s := &site{Config: cfg, layout: l, t: t, random: rand.New(rand.NewPCG(cfg.Seed, 0x6368616f73))}
-	s.startCentre()
-
-	args := []string{
-		"--nats-url", "nats://gateway:secret@" + s.uplink.Addr, "--delivery", l.delivery,
-		"--sample-interval", cfg.Interval.String(), "--grace", "1s", "--window", cfg.Window.String(),
+	start := s.startCentre
+	if l.toCentre {
+		start = s.startRealCentre
 	}
+	args := append(start(), "--delivery", l.delivery, "--sample-interval", cfg.Interval.String(), "--grace", "1s", "--window", cfg.Window.String())
 	if l.smallDisk {
 		s.disk = testenv.NewSmallDisk(t, 24)
 		args = append([]string{"--data-dir", s.disk.Dir}, args...)
@@ -179,7 +195,8 @@ func (s *site) newFleet(brokers ...string) (f *fleet.Fleet, done func() error) {
 	return f, f.Start(ctx)
 }
 
-func (s *site) startCentre() {
+// startCentre starts a NATS server and a subscriber, and returns the settings by which a gateway reaches them.
+func (s *site) startCentre() []string {
 	options := testenv.NATSOptions{Configure: rig.Users(nil), Hub: s.leaf}
 	if s.stream {
 		options.ConfigFile = rig.Root(s.t, "deploy/nats-server.conf")
@@ -199,6 +216,7 @@ func (s *site) startCentre() {
 	if s.stream && !s.lateStream {
 		s.createStream(deploy.JetStream())
 	}
+	return []string{"--nats-url", "nats://gateway:secret@" + s.uplink.Addr}
 }
 
 func (s *site) createStream(config jetstream.StreamConfig) {
@@ -213,10 +231,16 @@ func (s *site) createStream(config jetstream.StreamConfig) {
 
 func (s *site) anyGateway() *rig.Gateway { return s.gateways[s.random.IntN(len(s.gateways))] }
 
-// relaunch does not wait until the gateway is ready, because Redis or the broker may be away.
-func (s *site) relaunch(g *rig.Gateway) {
-	g.Launch()
-	s.await("the gateway is alive", func() bool { status, _ := g.Get("/healthz"); return status == http.StatusOK })
+// daemon is a gateway or a centre.
+type daemon interface {
+	Launch()
+	Get(path string) (status int, body string)
+}
+
+// relaunch does not wait until it is ready, because what it needs may be away.
+func (s *site) relaunch(d daemon) {
+	d.Launch()
+	s.await("it is alive again", func() bool { status, _ := d.Get("/healthz"); return status == http.StatusOK })
 }
 
 func (s *site) allReady() bool {
@@ -250,6 +274,10 @@ func (s *site) fail(format string, args ...any) {
 	for i, g := range s.gateways {
 		log := g.Output()
 		text += fmt.Sprintf("\ngateway %d's log ends:\n%s", i+1, log[max(0, len(log)-3000):])
+	}
+	for i, c := range s.centres {
+		log := c.Output()
+		text += fmt.Sprintf("\ncentre %d's log ends:\n%s", i+1, log[max(0, len(log)-3000):])
 	}
 	s.t.Fatalf("%s", text)
 }

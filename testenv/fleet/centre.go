@@ -34,6 +34,8 @@ type Centre struct {
 	counted int64
 	repeats int
 	faults  []error
+	// tolerance is how far its means may be off, if more than a result's.
+	tolerance float64
 }
 
 var bodySeed = maphash.MakeSeed()

@@ -17,7 +17,8 @@ type Verdict struct {
 	// Split is how many results share their window with an earlier one.
 	Split int
 
-	faults []error
+	faults    []error
+	tolerance float64
 }
 
 // Err is nil if every acknowledged sample is in exactly one result, and every mean is right.
@@ -34,7 +35,7 @@ func (f *Fleet) Check(centre *Centre) Verdict { return f.CheckBefore(centre, mat
 
 // CheckBefore checks only the windows up to a boundary, which is in epoch ms on the devices' clocks.
 func (f *Fleet) CheckBefore(centre *Centre, boundary int64) Verdict {
-	v := Verdict{Acknowledged: f.Acknowledged(), Counted: centre.Counted()}
+	v := Verdict{Acknowledged: f.Acknowledged(), Counted: centre.Counted(), tolerance: max(centre.tolerance, 1e-8)}
 	byDevice := map[string][]Result{}
 	for _, r := range centre.Results() {
 		if r.WindowStart < boundary {
@@ -107,7 +108,7 @@ func (f *Fleet) checkStream(v *Verdict, stream int, rounds int64, results []Resu
 		case n != counted:
 			v.Lost, v.Doubled = v.Lost+max(0, n-counted), v.Doubled+max(0, counted-n)
 			fault("[%d, %d) has %d samples, but %d were counted", start, end, n, counted)
-		case math.Abs(sum-weighted)/float64(n) > 1e-8:
+		case math.Abs(sum-weighted)/float64(n) > v.tolerance:
 			fault("[%d, %d) has the mean %v, but %v was reported", start, end, sum/float64(n), weighted/float64(n))
 		}
 	}

@@ -50,6 +50,14 @@ type Message struct {
 	Body    []byte
 }
 
+// Subject picks the one that it goes to.
+func (m Message) Subject(results, events string) string {
+	if m.IsEvent {
+		return events
+	}
+	return results
+}
+
 // Step is the time between heartbeats.
 const Step = 30 * time.Second
 

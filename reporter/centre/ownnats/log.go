@@ -3,6 +3,7 @@ package ownnats
 import (
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -11,6 +12,11 @@ import (
 type serverLog struct {
 	log         zerolog.Logger
 	last, fatal atomic.Pointer[string]
+}
+
+// newServerLog keeps a port scan, or a site with an old password, from flooding the log.
+func newServerLog(log zerolog.Logger) *serverLog {
+	return &serverLog{log: log.Sample(zerolog.LevelSampler{WarnSampler: &zerolog.BurstSampler{Burst: 10, Period: time.Minute}})}
 }
 
 func (l *serverLog) lastError(otherwise string) string {

@@ -96,7 +96,7 @@ type instance struct {
 }
 
 func (s *Server) launch() (*instance, error) {
-	in := &instance{owner: s, log: &serverLog{log: s.cfg.Log}}
+	in := &instance{owner: s, log: newServerLog(s.cfg.Log)}
 	var err error
 	if in.Server, err = server.NewServer(s.options(in)); err != nil {
 		return nil, err
@@ -149,7 +149,14 @@ func (s *Server) serve(ctx context.Context) error {
 		if health := in.Healthz(nil); health.Error != "" || !in.JetStreamEnabled() {
 			return fmt.Errorf("JetStream has stopped: %s", in.log.lastError(health.Error))
 		}
-		s.problem.Store(nil)
+		room := in.room()
+		if room.outgrown(s.cfg.Dir) {
+			return errMoreRoom
+		} else if err := room.problem(); err != nil {
+			s.problem.Store(&err)
+		} else {
+			s.problem.Store(nil)
+		}
 		in.revoke()
 		if wake.Sleep(ctx.Done(), time.Second/2) {
 			return nil

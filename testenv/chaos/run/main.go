@@ -20,7 +20,7 @@ import (
 
 type options struct {
 	Seed     uint64        `default:"0" help:"The first seed."`
-	Seeds    uint64        `default:"20" help:"How many seeds to run."`
+	Seeds    uint64        `default:"26" help:"How many seeds to run. 26 in a row cover every layout."`
 	Faults   int           `default:"12" help:"Faults for each seed."`
 	Parallel int           `default:"4" help:"How many seeds run at once."`
 	Soak     time.Duration `help:"Instead, keep a gateway running for this long by each way in, and watch its memory."`

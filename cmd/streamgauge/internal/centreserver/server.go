@@ -70,6 +70,7 @@ func New(s *settings.Centre, version string, log zerolog.Logger) (_ *Server, err
 		return nil, err
 	}
 	if cfg.OwnsStream = server.NATS != nil; cfg.OwnsStream {
+		cfg.ShortOfRoom = server.NATS.ShortOfRoom
 		ownStream(&cfg.Stream, cfg.Wording.BaseURL)
 	}
 

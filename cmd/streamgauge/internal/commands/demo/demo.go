@@ -2,37 +2,36 @@
 package demo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/centreserver"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/version"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/gateway"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/delay/wake"
-	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv/faulty"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
+	"github.com/streamgauge/streamgauge/testenv/night"
 )
 
 // Cmd holds the flags.
 type Cmd struct {
-	Streams     int  `default:"24" help:"How many cameras."`
-	KeepRunning bool `help:"Go on after the outage, until interrupted."`
+	Streams     int      `default:"24" help:"How many cameras."`
+	KeepRunning bool     `help:"Go on after the outage, until interrupted, and give the centre a simulated night of three sites."`
+	Notify      []string `env:"-" sep:"none" placeholder:"URL" help:"Notify this URL too, as the centre's --notify does."`
 }
 
 const (
+	site         = "demo"
 	windowLength = 2 * time.Second
 	// act is how long the uplink is up, then down, then up again.
 	act = 6 * time.Second
@@ -45,8 +44,12 @@ type demo struct {
 	console.Console
 	link    *faulty.Link
 	gateway *gateway.Gateway
-	// centre has the fleet's results, and probed those of the RTSP cameras.
-	centre, probed fleet.Centre
+	centre  *centreserver.Server
+	night   night.Night
+	// seen has the fleet's results as they reach the centre, and probed those of the RTSP cameras.
+	seen, probed fleet.Centre
+	// notified has the lines that the centre has posted to the demo's webhook.
+	notified chan string
 	// shown is how many of the centre's results have been printed.
 	shown int
 }
@@ -66,29 +69,17 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 		return err
 	}
 	d := &demo{Cmd: *c, Console: con}
-	centre, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoLog: true, NoSigs: true})
+	stopCentre, err := d.startCentre(ctx, dir)
+	defer stopCentre()
 	if err != nil {
 		return err
 	}
-	centre.Start()
-	defer centre.Shutdown()
-	if !centre.ReadyForConnections(time.Minute) {
-		return errors.New("the embedded NATS server did not start")
-	}
-	conn, err := nats.Connect(centre.ClientURL())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if err := d.receive(conn, s.NATS); err != nil {
-		return err
-	}
-	if d.link, err = faulty.NewLink(centre.Addr().String()); err != nil {
+	if d.link, err = faulty.NewLink(strings.TrimPrefix(d.centre.NATS.URL(), "nats://")); err != nil {
 		return err
 	}
 	defer d.link.Close()
 
-	s.Site, s.DataDir, s.NATSURL = "demo", dir, "nats://"+d.link.Addr
+	s.Site, s.DataDir, s.NATSURL = site, dir, "nats://"+d.link.Addr
 	s.MQTTListen, s.HTTPListen = "127.0.0.1:0", "127.0.0.1:0"
 	s.Window, s.Grace = windowLength, 3*time.Second/2
 	recorder, err := startRecorder(&s.Cameras, dir)
@@ -111,18 +102,4 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 		}
 	}
 	return d.play(ctx, running)
-}
-
-// receive makes the JetStream stream, and counts what reaches it.
-func (d *demo) receive(conn *nats.Conn, s settings.NATS) error {
-	js, _ := jetstream.New(conn) // Only a bad option fails it.
-	_, badSubscription := conn.Subscribe(s.NATSSubject, func(m *nats.Msg) {
-		centre := &d.centre
-		if bytes.Contains(m.Data, []byte(probedPrefix)) {
-			centre = &d.probed
-		}
-		centre.Receive(m.Header.Get(jetstream.MsgIDHeader), m.Data)
-	})
-	_, err := js.CreateStream(context.Background(), deploy.JetStream(s.NATSSubject, s.EventsSubject))
-	return errors.Join(badSubscription, err)
 }

@@ -1,7 +1,9 @@
 package demo_test
 
 import (
+	"encoding/json"
 	"net/http"
+	"os/exec"
 	"regexp"
 	"strings"
 	"syscall"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/reporter/centre/notify"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -52,6 +55,30 @@ func TestDemo(t *testing.T) {
 		require.Regexp(t, `(?s)the uplink is cut.*wait in the retry queue.*the uplink is back.*centre: +\d+ results`, demo.Output())
 	})
 
+	t.Run("shows a night at the centre, and tells of a live fault once", func(t *testing.T) {
+		t.Parallel()
+		hook := testenv.StartWebhook(t)
+		demo := start(t, binary, "--keep-running", "--notify", hook.URL)
+		told := func(name string) (n int) {
+			for _, body := range hook.Bodies() {
+				var m notify.Message
+				require.NoError(t, json.Unmarshal([]byte(body), &m))
+				if m.Incident != nil && m.Name == name {
+					n++
+				}
+			}
+			return n
+		}
+		testenv.Eventually(t, "the demo runs on", func() bool { return strings.Contains(demo.Output(), "running on") && told("Car park") > 0 })
+		command := strings.Fields(regexp.MustCompile(`streamgauge (report .*)`).FindStringSubmatch(demo.Output())[1])
+		report, err := exec.Command(binary, command...).Output()
+		require.NoError(t, err)
+		require.Regexp(t, `(?s)\n1 .*Staff car park\n(\d [^\n]*switch-a[^\n]*\n){4}.*silent since[^\n]*Cellar\n.*\n40m0s +3 +up +east\n`, string(report))
+		demo.Signal(syscall.SIGINT)
+		requireNoneLost(t, demo)
+		require.Equal(t, 1, told("Car park"))
+	})
+
 	t.Run("still counts everything when interrupted in the outage", func(t *testing.T) {
 		t.Parallel()
 		demo := start(t, binary, "--keep-running")
@@ -64,7 +91,7 @@ func TestDemo(t *testing.T) {
 func TestDemoFailsWhenTheCountsDiffer(t *testing.T) {
 	t.Parallel()
 	demo := start(t, rig.Build(t, rig.Mutation{
-		File: "cmd/streamgauge/internal/commands/demo/story.go", Old: "cameras.Check(&d.centre)", New: "cameras.Check(new(fleet.Centre))",
+		File: "cmd/streamgauge/internal/commands/demo/story.go", Old: "cameras.Check(stored)", New: "cameras.Check(new(fleet.Centre))",
 	}))
 	testenv.Eventually(t, "results arrive", func() bool { return strings.Contains(demo.Output(), "centre:") })
 	demo.Signal(syscall.SIGINT)

@@ -16,8 +16,11 @@ func (d *demo) play(ctx, running context.Context) error {
 		d.Streams, d.gateway.Listening[0], windowLength)
 	fmt.Fprintf(d.Out, "%d more publish nothing: the gateway probes their video over RTSP.\n", len(probedCameras))
 	fmt.Fprintf(d.Out, "Status page: http://%s\n", d.gateway.HTTP.Addr())
-	if !d.KeepRunning {
-		fmt.Fprintln(d.Out, "To have time to look at it, add --keep-running (make demo ARGS=--keep-running).")
+	fmt.Fprintf(d.Out, "Centre: %s\n", d.centre.Wording.BaseURL)
+	if d.KeepRunning {
+		d.tellNight()
+	} else {
+		fmt.Fprintln(d.Out, "To have time to look at them, and at a simulated night, add --keep-running (make demo ARGS=--keep-running).")
 	}
 	fmt.Fprintln(d.Out)
 
@@ -46,12 +49,16 @@ func (d *demo) play(ctx, running context.Context) error {
 
 	d.say("the cameras stop")
 	cameras.Finish()
-	d.watch(running, drainWithin, func() bool { return len(published) > 0 && d.centre.Counted() >= cameras.Acknowledged() })
-	if err := context.Cause(running); err != nil {
+	stored, err := new(fleet.Centre), error(nil)
+	d.watch(running, drainWithin, func() bool {
+		stored, err = cameras.Stored(d.centre.Wording.BaseURL, site)
+		return err != nil || len(published) > 0 && stored.Counted() >= cameras.Acknowledged()
+	})
+	if err := cmp.Or(context.Cause(running), err); err != nil {
 		return err
 	}
 	d.tellProbed()
-	verdict := cameras.Check(&d.centre)
+	verdict := cameras.Check(stored)
 	outcome := "none lost, none counted twice"
 	if verdict.Err() != nil {
 		outcome = "THEY DIFFER"
@@ -77,6 +84,9 @@ func (d *demo) watch(ctx context.Context, most time.Duration, done func() bool) 
 		finished := done != nil && done()
 		d.tellResults()
 		d.tellRetries(ctx)
+		for len(d.notified) > 0 {
+			d.say("  webhook: %s", <-d.notified)
+		}
 		if finished {
 			return
 		}
@@ -84,7 +94,7 @@ func (d *demo) watch(ctx context.Context, most time.Duration, done func() bool) 
 }
 
 func (d *demo) tellResults() {
-	fresh := d.centre.Results()[d.shown:]
+	fresh := d.seen.Results()[d.shown:]
 	if d.shown += len(fresh); len(fresh) > 0 {
 		worst := slices.MaxFunc(fresh, func(a, b fleet.Result) int { return cmp.Compare(a.LostRate, b.LostRate) })
 		d.say("  centre:  %3d results; the worst is camera %s with %.2f%% loss", len(fresh), worst.DeviceNum, worst.LostRate)
