@@ -134,7 +134,7 @@ func TestCentreImportsTwiceAndCountsOncePastItsWindows(t *testing.T) {
 	path := fmt.Sprint("/api/report?to=", n.Start.Add(24*time.Hour).UnixMilli())
 	before := ask[ranking.Report](c, path)
 	require.Contains(t, first, fmt.Sprint(before.Results, " results and "))
-	require.Regexp(t, `^0 results and `, c.command("import", file).succeeded(t))
+	require.Regexp(t, `^0 results and 0 events imported`, c.command("import", file).succeeded(t))
 	require.Equal(t, before, ask[ranking.Report](c, path))
 	c.command("import", writeFile(t, "TIME  MEAN%\n")).failedWith(t, "tail --json")
 }

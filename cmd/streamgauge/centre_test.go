@@ -24,6 +24,8 @@ func TestCentreTellsOfALiveFaultOnceAndOfItsEnd(t *testing.T) {
 	hook := testenv.StartWebhook(t)
 	c := startRealCentre(t, "--notify", hook.URL, "--public-url", "https://centre.example/video/")
 	c.command("status").failedWith(t, "No site is reporting")
+	sendTo(t, c.NATSURL()).send(event(telemetry.NewHeartbeat("test", time.Now().UnixMilli(), telemetry.Heartbeat{Streams: 2, SilentStreams: 2})))
+	c.awaitProblem("No site measures any stream")
 	g := startGateway(t, "--nats-url", c.NATSURL(), "--cameras", writeFile(t, "deviceNum,name\ngate,Front <gate>\n"))
 	client := connect(t, g.MQTTAddr, "", "")
 	sent := int64(0)
@@ -35,7 +37,11 @@ func TestCentreTellsOfALiveFaultOnceAndOfItsEnd(t *testing.T) {
 		}))
 	}
 	sendUntil(40, 1)
-	require.Contains(t, c.command("status").succeeded(t), "has 1 open incident")
+	// The gateway's first heartbeat came before any sample, and its next may be half a minute off.
+	sendTo(t, c.NATSURL()).send(heartbeat("test"))
+	testenv.Eventually(t, "the centre is well", func() bool {
+		return strings.Contains(c.command("status").out, "The centre works, and has 1 open incident")
+	})
 	require.EqualValues(t, 1, c.Metric(`streamgauge_open_incidents{kind="degraded",site="test"}`))
 	sendUntil(0, 2)
 	c.awaitSamples("test", sent)
@@ -144,6 +150,7 @@ func TestCentreRefusesWrongSettings(t *testing.T) {
 	t.Parallel()
 	c := startRealCentre(t)
 	c.command().failedWith(t, "another centre is running")
+	require.NotContains(t, streamgauge(t, "check", "--nats-url", c.NATSURL()).succeeded(t), "warn  nats")
 	other := c.another()
 	for want, args := range map[string][]string{
 		"centre site add NAME":      {"--nats-ws-listen", "0.0.0.0:0"},

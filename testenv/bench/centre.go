@@ -9,12 +9,12 @@ import (
 	"iter"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/nats-io/nats.go"
 
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
@@ -99,6 +99,21 @@ func (b *bench) hardNights(t testenv.TB) {
 	}
 }
 
+// centreIntake sends a site's backlog through its login, where the centre's own NATS syncs each message.
+func (b *bench) centreIntake(t testenv.TB) {
+	b.onEachDatabase(t, func(c *benchCentre) {
+		c.Start()
+		conn, err := nats.Connect("ws://"+c.WebSocketAddr, nats.UserInfo("site-0", c.AddSite("site-0")), nats.Compression(true))
+		testenv.Must(c.t, err)
+		defer conn.Close()
+		began, end := time.Now(), time.Now().Truncate(time.Minute)
+		const streams, minutes = 1000, 60
+		rig.Publish(c.t, conn, estate{streams: streams, badOneIn: 50}.messages(end.Add(-minutes*time.Minute), end, time.Minute))
+		c.awaitStored(streams * minutes)
+		c.figure("results taken from a site and stored, a second", streams*minutes/time.Since(began).Seconds())
+	})
+}
+
 // centreMonth answers from 30 days of 1,000 streams. Only the last day has every stream's minutes: the others have
 // one result an hour, which makes the same hourly and daily roll-ups.
 func (b *bench) centreMonth(t testenv.TB) {
@@ -120,7 +135,7 @@ func (b *bench) centreMonth(t testenv.TB) {
 func (c *benchCentre) fill(messages iter.Seq[night.Message], then func(natsURL string)) (results int) {
 	c.Start() // It makes the stream.
 	c.Stop()
-	nats := rig.FillStream(c.t, c.Centre, func(yield func(night.Message) bool) {
+	server := rig.FillStream(c.t, c.Centre, func(yield func(night.Message) bool) {
 		for m := range messages {
 			if !m.IsEvent {
 				results++
@@ -130,8 +145,8 @@ func (c *benchCentre) fill(messages iter.Seq[night.Message], then func(natsURL s
 			}
 		}
 	})
-	then(nats.URL())
-	nats.Stop()
+	then(server.URL())
+	server.Stop()
 	return results
 }
 
@@ -139,14 +154,18 @@ func (c *benchCentre) fill(messages iter.Seq[night.Message], then func(natsURL s
 func (c *benchCentre) catchUp(suffix string, results int) *row {
 	began := time.Now()
 	c.Start()
-	if !testenv.Poll(time.Hour, time.Second, func() bool {
+	c.awaitStored(results)
+	rate := c.figure("results stored"+suffix+", a second", float64(results)/time.Since(began).Seconds())
+	time.Sleep(3 * time.Second) // It trims its stream.
+	return rate
+}
+
+func (c *benchCentre) awaitStored(results int) {
+	if !testenv.Poll(time.Hour, time.Second/2, func() bool {
 		return c.Metric(`streamgauge_centre_messages_total{outcome="result"}`) >= float64(results)
 	}) {
 		c.t.Fatalf("the centre has not caught up:\n%s", c.Output())
 	}
-	rate := c.figure("results stored"+suffix+", a second", float64(results)/time.Since(began).Seconds())
-	time.Sleep(3 * time.Second) // It trims its stream.
-	return rate
 }
 
 func (c *benchCentre) importAll(messages iter.Seq[night.Message]) (rate float64) {
@@ -162,23 +181,15 @@ func (c *benchCentre) importAll(messages iter.Seq[night.Message]) (rate float64)
 	testenv.Must(c.t, lines.Flush())
 	testenv.Must(c.t, file.Close())
 	began := time.Now()
-	c.command("centre", "import", file.Name())
+	c.Command("centre", "import", file.Name())
 	return float64(count) / time.Since(began).Seconds()
-}
-
-func (c *benchCentre) command(args ...string) []byte {
-	command := exec.Command(c.Binary, args...)
-	command.Env = append(os.Environ(), c.Env...)
-	out, err := command.Output()
-	testenv.Must(c.t, err)
-	return out
 }
 
 // report times the command, from its start to its exit.
 func (c *benchCentre) report(args ...string) float64 {
 	began := time.Now()
 	var report struct{ Results int }
-	if err := json.Unmarshal(c.command(append([]string{"report", "--format", "json", "--top", "20"}, args...)...), &report); err != nil || report.Results == 0 {
+	if err := json.Unmarshal(c.Command(append([]string{"report", "--format", "json", "--top", "20"}, args...)...), &report); err != nil || report.Results == 0 {
 		c.t.Fatalf("report %v found nothing: %v", args, err)
 	}
 	return time.Since(began).Seconds()

@@ -16,7 +16,7 @@ import (
 )
 
 type options struct {
-	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,wear,rate,publisher,limited,inflight,neighbours,outage,memory,scale,waiting,weekend,wire,month,thin,probes,polls,transform,centre,centre-hard,centre-month" help:"What to measure: ${enum}."`
+	Scenarios []string      `arg:"" optional:"" default:"cost" enum:"all,cost,wear,rate,publisher,limited,inflight,neighbours,outage,memory,scale,waiting,weekend,wire,month,thin,probes,polls,transform,centre,centre-hard,centre-intake,centre-month" help:"What to measure: ${enum}."`
 	Runs      int           `default:"3" help:"How many runs to take the median of."`
 	Window    time.Duration `default:"60s" help:"The window, where a scenario does not set its own."`
 	Windows   int           `default:"1" help:"How many windows a measurement of live samples covers."`
@@ -46,7 +46,7 @@ var scenarios = []scenario{
 	{"outage", (*bench).outage}, {"memory", (*bench).memory}, {"scale", (*bench).scale},
 	{"waiting", (*bench).waiting}, {"weekend", (*bench).weekend}, {"wire", (*bench).wire}, {"month", (*bench).month}, {"thin", (*bench).thin},
 	{"probes", (*bench).probes}, {"polls", (*bench).polls}, {"transform", (*bench).transform},
-	{"centre", (*bench).centre}, {"centre-hard", (*bench).hardNights}, {"centre-month", (*bench).centreMonth},
+	{"centre", (*bench).centre}, {"centre-hard", (*bench).hardNights}, {"centre-intake", (*bench).centreIntake}, {"centre-month", (*bench).centreMonth},
 }
 
 func main() {

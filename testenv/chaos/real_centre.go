@@ -1,11 +1,8 @@
 package chaos
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/url"
-	"os"
-	"os/exec"
 	"time"
 
 	"github.com/streamgauge/streamgauge/testenv"
@@ -52,14 +49,9 @@ func (s *site) startRealCentre() (args []string) {
 		s.uplink = testenv.StartLink(s.t, s.nats.Addr)
 		return []string{"--site", siteName, "--nats-url", "nats://" + s.uplink.Addr}
 	}
-	add := exec.Command(binary, append([]string{"centre", "site", "add", siteName}, args...)...)
-	add.Env = append(os.Environ(), s.centres[0].Env...)
-	settings, err := add.Output()
-	testenv.Must(s.t, err)
-	_, password, _ := bytes.Cut(bytes.TrimSpace(settings), []byte("nats-password: "))
 	s.uplink = testenv.StartLink(s.t, s.centres[0].WebSocketAddr)
 	// Without its name, which the login must then give its results.
-	return []string{"--nats-url", "ws://" + s.uplink.Addr, "--nats-username", siteName, "--nats-password", string(password)}
+	return []string{"--nats-url", "ws://" + s.uplink.Addr, "--nats-username", siteName, "--nats-password", s.centres[0].AddSite(siteName)}
 }
 
 // readCentre fails the run unless a report's totals are those of the windows.

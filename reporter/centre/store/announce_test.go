@@ -127,13 +127,13 @@ func TestARemovedSiteHasNoAlertsAndKeepsItsHistory(t *testing.T) {
 	c.runUntil(at(30))
 	c.requireNotices()
 	c.requireIncidents("degraded s cam 0-3", "silent s dead 0-4")
-	require.Equal(t, "removed", c.sites()[0].State)
+	require.EqualValues(t, "removed", c.sites()[0].State)
 	require.EqualValues(t, 180, c.report(rankingOf(always)).Streams[0].SampleCount)
 
 	require.NoError(t, c.AddSite(t.Context(), c.time(), "s"))
 	c.runUntil(at(35), "s")
 	c.requireNotices()
-	require.Equal(t, "up", c.sites()[0].State)
+	require.EqualValues(t, "up", c.sites()[0].State)
 }
 
 func TestOneCentreAtATimeSendsToAReceiver(t *testing.T) {

@@ -80,7 +80,6 @@ func splitProblems(text string) []string {
 
 func (b *batch) addBeats(site string, beats []Message) {
 	b.knowSite(site)
-	b.Events += int64(len(beats))
 	var clock beatClock
 	var removed, before int64
 	b.query(`SELECT beat_sent, beat_arrived, removed, last_beat FROM sites WHERE site = $1`, site).one(&clock.sent, &clock.arrived, &removed, &before)
@@ -105,7 +104,13 @@ func (b *batch) addBeats(site string, beats []Message) {
 	}
 
 	c := b.readContact(site, slices.Min(times)-timeline.MaxBeatGap-1)
+	known := slices.Clone(c.all)
 	for i, at := range times {
+		if slices.ContainsFunc(known, func(run timeline.Period) bool { return run.From <= at && at <= run.To }) {
+			b.Repeats++
+		} else {
+			b.Events++
+		}
 		c.all.Add(at)
 		if problems := joinProblems(beats[i].record.Problems); problems != "" {
 			c.troubled.Add(at)

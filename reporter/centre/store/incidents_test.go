@@ -123,10 +123,10 @@ func TestAHeartbeatsProblemIsAnIncident(t *testing.T) {
 	}
 	c.requireIncidents("site s 1.5-")
 	require.Equal(t, []string{"Redis is full.", "So is the disk."}, c.incidents()[0].Problems)
-	require.Equal(t, "problem", c.sites()[0].State)
+	require.EqualValues(t, "problem", c.sites()[0].State)
 	c.runUntil(at(4), "s")
 	c.requireIncidents("site s 1.5-2.5")
-	require.Equal(t, "up", c.sites()[0].State)
+	require.EqualValues(t, "up", c.sites()[0].State)
 }
 
 func TestASiteWithAWrongClockIsHeardAndThenMissed(t *testing.T) {
@@ -136,11 +136,11 @@ func TestASiteWithAWrongClockIsHeardAndThenMissed(t *testing.T) {
 		c.add(beat("ahead", c.now+1000*minute), beat("behind", c.now-1000*minute))
 	}
 	for _, site := range c.sites() {
-		require.Equal(t, "up", site.State, site.Site)
+		require.EqualValues(t, "up", site.State, site.Site)
 	}
 	c.runUntil(at(13))
 	for _, site := range c.sites() {
-		require.Equal(t, "down", site.State, site.Site)
+		require.EqualValues(t, "down", site.State, site.Site)
 	}
 }
 

@@ -40,10 +40,11 @@ func (s *Store) Tick(ctx context.Context, now time.Time, caughtUp bool) error {
 // judge brings the incidents up to the clock.
 func (w *writer) judge() {
 	lastBeats, overdue := map[string]int64{}, []string{}
-	var site, state string
+	var site string
+	var state SiteState
 	var lastBeat int64
 	for range w.query(`SELECT site, state, coalesce(last_heartbeat, 0) FROM quality_sites`).each(&site, &state, &lastBeat) {
-		if lastBeats[site] = lastBeat; (state == "up" || state == "problem") && w.clock-lastBeat > timeline.MaxBeatGap {
+		if lastBeats[site] = lastBeat; (state == SiteUp || state == SiteProblem) && w.clock-lastBeat > timeline.MaxBeatGap {
 			overdue = append(overdue, site)
 		}
 	}

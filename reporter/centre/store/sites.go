@@ -12,9 +12,8 @@ import (
 
 // Site is how a site stands.
 type Site struct {
-	Site string `json:"site"`
-	// State is one of SiteStates.
-	State string `json:"state"`
+	Site  string    `json:"site"`
+	State SiteState `json:"state"`
 	// LastHeartbeat is nil if there has been none. It gave the next five.
 	LastHeartbeat *int64   `json:"lastHeartbeat"`
 	Backlog       int64    `json:"backlog"`
@@ -27,8 +26,28 @@ type Site struct {
 	Muted         bool                  `json:"muted"`
 }
 
+// Open is the sum of OpenIncidents.
+func (s *Site) Open() (total int) {
+	for _, n := range s.OpenIncidents {
+		total += n
+	}
+	return total
+}
+
+// SiteState is as the view quality_sites gives it.
+type SiteState string
+
+// The states of a site.
+const (
+	SiteUp      SiteState = "up"
+	SiteProblem SiteState = "problem"
+	SiteDown    SiteState = "down"
+	SiteUnknown SiteState = "unknown"
+	SiteRemoved SiteState = "removed"
+)
+
 // SiteStates lists them all.
-var SiteStates = []string{"up", "problem", "down", "unknown", "removed"}
+var SiteStates = []SiteState{SiteUp, SiteProblem, SiteDown, SiteUnknown, SiteRemoved}
 
 // Sites returns them in order of name.
 func (s *Store) Sites(ctx context.Context, now time.Time) (sites []Site, err error) {

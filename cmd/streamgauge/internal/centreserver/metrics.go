@@ -37,11 +37,11 @@ func collectSites(out scrape.Scrape, sites []store.Site) {
 	backlog := out.Family(scrape.Gauge, "streamgauge_site_backlog_results", "Results that waited at a site then.", "site")
 	streams := out.Family(scrape.Gauge, "streamgauge_site_streams", "Its streams then, by state.", "site", "state")
 	for _, site := range sites {
-		if site.State == "removed" {
+		if site.State == store.SiteRemoved {
 			continue
 		}
 		for _, name := range store.SiteStates {
-			state(scrape.Bit(name == site.State), site.Site, name)
+			state(scrape.Bit(name == site.State), site.Site, string(name))
 		}
 		for _, kind := range incident.Kinds {
 			incidents(float64(site.OpenIncidents[kind]), site.Site, string(kind))

@@ -110,19 +110,25 @@ func (s *Server) status(ctx context.Context) Status {
 				english.Plural(int(r.Waiting), "notification waits", "notifications wait"), i+1, receiver.Name, r.Failure)
 		}
 	}
-	states := map[string]int{}
+	var up, troubled int
+	var measured int64
 	for _, site := range o.sites {
-		if !site.Muted {
-			states[site.State]++
-		}
-		for _, n := range site.OpenIncidents {
-			status.OpenIncidents += n
+		status.OpenIncidents += site.Open()
+		switch {
+		case site.State == store.SiteUp:
+			up, measured = up+1, measured+site.Streams-site.SilentStreams
+		case (site.State == store.SiteDown || site.State == store.SiteProblem) && !site.Muted:
+			troubled++
 		}
 	}
-	if troubled := states["down"] + states["problem"]; troubled > 0 {
+	switch {
+	case o.sites == nil:
+	case troubled > 0:
 		add("`streamgauge centre site list` names them.", "%s unheard or with a problem.", english.Plural(troubled, "site is", "sites are"))
-	} else if states["up"] == 0 && o.DatabaseProblem == nil {
+	case up == 0:
 		add("Start `streamgauge run` on this machine, or elsewhere with the settings from `streamgauge centre site add NAME`.", "No site is reporting.")
+	case measured <= 0:
+		add("Ask `streamgauge status` at a site. A new camera shows here with its next heartbeat.", "No site measures any stream.")
 	}
 	switch status.OK = len(status.Problems) == 0; {
 	case !status.OK:
@@ -130,7 +136,7 @@ func (s *Server) status(ctx context.Context) Status {
 	case status.OpenIncidents > 0:
 		status.Summary = "The centre works, and has " + english.Plural(status.OpenIncidents, "open incident", "") + "."
 	default:
-		status.Summary = "All is well: " + english.Plural(states["up"], "site reports", "sites report") + ", and no incident is open."
+		status.Summary = "All is well: " + english.Plural(up, "site reports", "sites report") + ", and no incident is open."
 	}
 	return status
 }

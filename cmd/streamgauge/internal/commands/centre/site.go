@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -140,15 +139,12 @@ func (listCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
 		}
 		rows := [][]string{strings.Fields("STATE HEARD STREAMS SILENT BACKLOG INCIDENTS SITE PROBLEMS")}
 		for _, site := range sites {
-			heard, open := "never", 0
+			heard := "never"
 			if site.LastHeartbeat != nil {
 				heard = feed.Clock(*site.LastHeartbeat, location)
 			}
-			for _, n := range site.OpenIncidents {
-				open += n
-			}
 			rows = append(rows, []string{
-				site.State, heard, fmt.Sprint(site.Streams), fmt.Sprint(site.SilentStreams), fmt.Sprint(site.Backlog), strconv.Itoa(open),
+				string(site.State), heard, fmt.Sprint(site.Streams), fmt.Sprint(site.SilentStreams), fmt.Sprint(site.Backlog), fmt.Sprint(site.Open()),
 				console.Name(site.Site), strings.Join(site.Problems, " "),
 			})
 		}

@@ -95,6 +95,13 @@ func (list *checklist) streamSettings(ctx context.Context, js jetstream.JetStrea
 		return
 	}
 	config := stream.CachedInfo().Config
+	if config.Metadata[feed.CentreKey] != "" && c.MaxAge != "" {
+		list.fail("%s is a centre's own, which has --keep-windows and --keep-rollups in place of --max-age", name)
+		return
+	} else if config.Metadata[feed.CentreKey] != "" {
+		list.ok("%s is a centre's own, and keeps each result until that has stored it", name)
+		return
+	}
 	switch list.lengthenAge(ctx, js, &config, c); {
 	case config.MaxAge == 0:
 		list.ok("%s keeps results whatever their age", name)
