@@ -94,6 +94,7 @@ func (b *bench) hardNights(t testenv.TB) {
 		b.onEachDatabase(t, func(c *benchCentre) {
 			results := c.fill(e.messages(end.Add(-30*time.Minute), end, time.Minute), func(string) {})
 			c.catchUp(name, results)
+			c.Stop() // That empties SQLite's log, which would weigh on so few results.
 			c.figure("database a result"+name+", bytes", c.databaseSize()/float64(results))
 		})
 	}
@@ -218,8 +219,11 @@ func (c *benchCentre) disk() float64 {
 
 func (c *benchCentre) databaseSize() (bytes float64) {
 	if c.postgres == nil {
-		file := filepath.Join(c.DataDir, "centre", "centre.db")
-		return c.size(file) + c.size(file+"-wal")
+		files, _ := filepath.Glob(filepath.Join(c.DataDir, "centre", "centre.db*"))
+		for _, file := range files {
+			bytes += c.size(file)
+		}
+		return bytes
 	}
 	ctx := context.Background()
 	conn, err := pgx.Connect(ctx, c.postgres.URL())

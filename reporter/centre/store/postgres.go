@@ -15,6 +15,8 @@ var postgres = &dialect{
 	name: goose.DialectPostgres,
 	words: strings.NewReplacer(append([]string{
 		"SERIAL_KEY", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "CLUSTERED", "", "BYTES", "BYTEA", "FLOAT_SUM(", "sum(",
+		// A commit updates every row of a page. With room for that, it leaves the index alone and needs no vacuum.
+		"OFTEN_UPDATED", "WITH (fillfactor = 45)",
 	}, commonWords...)...),
 	inList:     "= ANY($1)",
 	list:       func(values []int64) any { return values },

@@ -15,7 +15,7 @@ import (
 var sqlite = &dialect{
 	name: goose.DialectSQLite3,
 	words: strings.NewReplacer(append([]string{
-		"SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT", "CLUSTERED", "WITHOUT ROWID", "BYTES", "BLOB", "greatest(", "max(",
+		"SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT", "CLUSTERED", "WITHOUT ROWID", "OFTEN_UPDATED", "WITHOUT ROWID", "BYTES", "BLOB", "greatest(", "max(",
 		// A whole number then takes a few bytes, not eight. total, unlike sum, cannot overflow on those.
 		"DOUBLE PRECISION", "NUMERIC", "FLOAT_SUM(", "total(",
 	}, commonWords...)...),

@@ -87,7 +87,7 @@ CREATE TABLE rollups (
   degraded_ms    DOUBLE PRECISION NOT NULL,
   measured_ms    DOUBLE PRECISION NOT NULL,
   PRIMARY KEY (span, start, series)
-) CLUSTERED;
+) OFTEN_UPDATED;
 
 -- Which results have been counted. It is kept as long as the roll-ups that they are counted in.
 CREATE TABLE counted (
@@ -95,7 +95,7 @@ CREATE TABLE counted (
   stream INTEGER NOT NULL,
   marks  BYTES NOT NULL,
   PRIMARY KEY (hour, stream)
-) CLUSTERED;
+) OFTEN_UPDATED;
 
 CREATE TABLE events (
   stream    BIGINT NOT NULL,
