@@ -28,7 +28,7 @@ test:
 
 # CHROMIUM names a browser to use instead.
 test-browser:
-	@.ci/need redis-server $(if $(CHROMIUM),,chromium)
+	@.ci/need redis-server mosquitto_pub $(if $(CHROMIUM),,chromium)
 	$(TEST) -tags browser -run Page ./cmd/streamgauge/internal/web
 
 # The alert rules, the NATS settings on the system's server, and the binary with no zone data. For Linux.
@@ -87,7 +87,7 @@ soak:
 	$(GO) run ./testenv/chaos/run --soak 15m $(ARGS)
 
 bench:
-	@.ci/need redis-server mosquitto $(if $(filter all centre%,$(ARGS)),initdb)
+	@.ci/need redis-server mosquitto $(if $(filter all centre%,$(ARGS)),initdb chromium)
 	$(GO) run ./testenv/bench $(ARGS)
 
 fuzz:

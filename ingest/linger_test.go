@@ -50,7 +50,7 @@ func simulate(t *testing.T, devices ...func(*simulation)) (s *simulation) {
 			running.Go(func() { device(s) })
 		}
 		go func() { running.Wait(); s.queue.close() }()
-		(&writer{store: s, decoder: decoder, queue: s.queue, rejects: newRejectLog(zerolog.Nop())}).run(t.Context())
+		(&writer{store: s, decoder: decoder, queue: s.queue, rejects: newRejectLog(decoder, zerolog.Nop())}).run(t.Context())
 		time.Sleep(time.Second) // The last acknowledgements arrive.
 	})
 	return s

@@ -57,7 +57,7 @@ type Pipeline struct {
 
 // New returns a pipeline that has not started its sources.
 func New(store Store, decoder *decode.Decoder, log zerolog.Logger, sources ...Source) *Pipeline {
-	w := &writer{store: store, decoder: decoder, queue: newQueue(store.RoomForBacklog), rejects: newRejectLog(log), log: log}
+	w := &writer{store: store, decoder: decoder, queue: newQueue(store.RoomForBacklog), rejects: newRejectLog(decoder, log), log: log}
 	return &Pipeline{sources: sources, writer: w}
 }
 

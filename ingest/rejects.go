@@ -59,19 +59,21 @@ type Reject struct {
 
 type rejectLog struct {
 	log     zerolog.Logger
+	decoder *decode.Decoder
 	samples atomic.Uint64
 
 	mu       sync.Mutex
 	counts   map[string]uint64
 	latest   map[string][]Reject
+	senders  map[string]senderLog
 	serial   uint64
 	logLimit *rate.Limiter
 	unlogged uint64
 }
 
-func newRejectLog(log zerolog.Logger) *rejectLog {
+func newRejectLog(decoder *decode.Decoder, log zerolog.Logger) *rejectLog {
 	l := &rejectLog{
-		log: log,
+		log: log, decoder: decoder, senders: map[string]senderLog{},
 		counts: map[string]uint64{
 			ReasonForbidden: 0, ReasonRetained: 0, ReasonTooManyStreams: 0, ReasonWindowFull: 0,
 			ReasonConnection: 0, ReasonSubscription: 0,
@@ -96,6 +98,7 @@ func (l *rejectLog) Reject(r Reject) { l.add(r, 1) }
 
 func (l *rejectLog) add(r Reject, n int) {
 	now := time.Now()
+	device := Excerpt(l.decoder.DeviceOf(r.Topic))
 	r.Time, r.Topic = now.UnixMilli(), Excerpt(r.Topic)
 
 	l.mu.Lock()
@@ -108,6 +111,10 @@ func (l *rejectLog) add(r Reject, n int) {
 		latest = slices.Delete(latest, 0, 1)
 	}
 	l.latest[r.Reason] = append(latest, r)
+	if l.senders[r.Reason] == nil {
+		l.senders[r.Reason] = senderLog{}
+	}
+	l.senders[r.Reason].add(r, device, n)
 
 	if !l.logLimit.AllowN(now, 1) {
 		l.unlogged++

@@ -59,8 +59,9 @@ type adder struct {
 	poll     *poll
 
 	// streams holds those that were recently active, as of pruned.
-	streams map[telemetry.Stream]*tracked
-	pruned  time.Time
+	streams    map[telemetry.Stream]*tracked
+	pruned     time.Time
+	unmeasured unmeasuredStreams
 	// counter starts at random, so that two gateways' serials differ.
 	counter uint32
 	// full holds the windows that have reached MaxWindowSamples, until they have surely closed.
@@ -164,6 +165,9 @@ func (a *adder) enter(samples []telemetry.Sample, update *presence.Update, now i
 				a.entries = append(a.entries, e)
 				oldest = max(oldest, time.Duration(update.At.UnixMilli()+a.dater.Skew-sample.Date)*time.Millisecond)
 			}
+		}
+		if t.admission == admitted {
+			a.unmeasured.note(t, !sample.Unmeasured, update.At, a.cfg)
 		}
 		a.outcomes = append(a.outcomes, outcome)
 	}

@@ -99,6 +99,7 @@ func (a *adder) prune(now time.Time) {
 	if now.Sub(a.pruned) < time.Minute {
 		return
 	}
+	a.unmeasured.forgetBefore(now.Add(-a.cfg.SilentAfter))
 	idle := time.Hour
 	if a.pruned = now; len(a.streams) > a.cfg.MaxStreams {
 		idle = min(idle, a.cfg.SilentAfter)

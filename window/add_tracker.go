@@ -28,6 +28,9 @@ type tracked struct {
 	presence presence.Stream
 	// active is when it was admitted, or a measured sample last came.
 	active time.Time
+	// measured is only the last of those. unmeasured is set while it is among the unmeasuredStreams.
+	measured   time.Time
+	unmeasured bool
 
 	// storedClock is the clock's record as Redis had it, and is stale if that may have changed.
 	// saved is set while the dater has a copy of the clock.

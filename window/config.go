@@ -94,3 +94,8 @@ func (c *Config) lookup(sample dedup.Counted) dedup.Counted {
 	}
 	return sample
 }
+
+// StaleAfter is the age beyond which a stream that sends would have been noted as heard again. It allows for one lost sample and a group commit.
+func (c *Config) StaleAfter() time.Duration {
+	return c.heardStep() + 2*c.SampleInterval + 2*time.Second
+}

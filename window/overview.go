@@ -2,6 +2,7 @@ package window
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -81,9 +82,13 @@ type StreamState struct {
 	ClockOffset *int64 `json:"clockOffsetMs"`
 	// ClockFault is empty unless its samples are corrected or dated on arrival, for what is wrong with its clock.
 	ClockFault telemetry.ClockFault `json:"clockFault"`
-	// Recent is the mean lostRate of its latest windows, oldest first, and LastWindowEnd is where they end.
+	// Recent is the mean lostRate of the windows that were reported last, in that order. LastWindowEnd is the
+	// end of the last of them, and RecentMean the mean of all their samples, or 0.
 	Recent        []float32 `json:"recent"`
 	LastWindowEnd int64     `json:"lastWindowEnd"`
+	RecentMean    float64   `json:"recentMean"`
+	// Stale is set if its next sample is overdue, though it is not silent yet. That lasts while samples cannot reach the gateway.
+	Stale bool `json:"stale"`
 }
 
 // Streams returns every known stream, in no order.
@@ -108,6 +113,15 @@ func (s *Store) Streams(ctx context.Context) ([]StreamState, error) {
 		}
 	}
 	return states, nil
+}
+
+func (state *StreamState) summarise(trend []dedup.Point) {
+	var sum, samples int64
+	state.Recent = make([]float32, len(trend))
+	for i, p := range trend {
+		state.Recent[i], state.LastWindowEnd, sum, samples = float32(p.Mean)/100, p.Start+p.Length, sum+p.Mean*p.Samples, samples+p.Samples
+	}
+	state.RecentMean = math.Round(float64(sum)/float64(max(samples, 1))) / 100
 }
 
 func (s *Store) appendStates(ctx context.Context, states []StreamState, page []redis.Z, silent bool) ([]StreamState, error) {
@@ -137,7 +151,8 @@ func (s *Store) appendStates(ctx context.Context, states []StreamState, page []r
 			continue // The watch for silence parks it.
 		}
 		state := StreamState{Stream: stream, Name: about[i].Name, UnitID: about[i].UnitID, Listed: about[i].listed, Silent: silent, LastSeen: about[i].lastSeen(page[i].Score)}
-		state.Recent, state.LastWindowEnd = dedup.Trend(summaries[i])
+		state.Stale = !silent && s.Age(int64(page[i].Score)) > s.cfg.StaleAfter()
+		state.summarise(dedup.Trend(summaries[i]))
 		if text, _ := records[i].(string); s.cfg.Timestamps == telemetry.AutoTimestamps {
 			record := dating.Unpack(text)
 			state.ClockFault = record.Fault()

@@ -61,6 +61,7 @@ func New(rdb redis.UniversalClient, cfg Config) *Store {
 			database: db, cfg: &cfg, grace: grace, server: server, expiries: expiries, pacer: pacer,
 			dater: dater, poll: &poll{cfg: &cfg, site: &dater.SiteClock},
 			streams: map[telemetry.Stream]*tracked{}, counter: rand.Uint32(), full: map[string]time.Time{},
+			unmeasured: unmeasuredStreams{last: map[telemetry.Stream]time.Time{}},
 		},
 		clockWatch: &clockWatch{database: db, cfg: &cfg, grace: grace},
 		expirer:    &expirer{database: db, ttl: cfg.ttl(), queue: expiries, pacer: pacer},

@@ -39,7 +39,7 @@ func TestCentreTakesASiteByThePastedSettingsWithItsBacklog(t *testing.T) {
 	env := append(c.Env, "STREAMGAUGE_NATS_WS_LISTEN=127.0.0.1:9482")
 	pasted := invocation{env: env}.run(t, "centre", "site", "add", name).succeeded(t)
 	require.Contains(t, pasted, "nats-url: wss://"+c.WebSocketAddr+"\n")
-	require.Equal(t, "unknown", ask[centreserver.Sites](c, "/api/sites").Sites[0].State)
+	require.EqualValues(t, "unknown", ask[centreserver.Sites](c, "/api/sites").Sites[0].State)
 	g.Env = []string{"STREAMGAUGE_MQTT_LISTEN=" + g.MQTTAddr, "STREAMGAUGE_HTTP_LISTEN=" + g.HTTPAddr, "STREAMGAUGE_DATA_DIR=" + g.DataDir}
 	g.Args = append(g.Args, "--config", writeFile(t, pasted), "--nats-tls-ca", ca.File, "--window", "1s", "--grace", "0s")
 	g.Start()

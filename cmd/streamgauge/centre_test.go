@@ -50,8 +50,8 @@ func TestCentreTellsOfALiveFaultOnceAndOfItsEnd(t *testing.T) {
 	closed := news[1]
 	require.Equal(t, news[0].ID, closed.ID)
 	require.Equal(t, "Front <gate>", closed.Name)
-	require.Regexp(t, `^Over: Bad video on Front ‹gate› \(gate/1\) at test from .* UTC, for \d+s; peak loss 40.0%.\nhttps://centre.example/video/api/`, closed.Text)
-	linked := ask[centreserver.Incidents](c, strings.TrimPrefix(closed.Link, "https://centre.example/video"))
+	require.Regexp(t, `^Over: Bad video on Front ‹gate› \(gate/1\) at test from .* UTC, for \d+s; peak loss 40.0%.\nhttps://centre.example/video/\?.*view=camera$`, closed.Text)
+	linked := ask[centreserver.Incidents](c, "/api/incidents"+strings.TrimPrefix(closed.Link, "https://centre.example/video/"))
 	require.Equal(t, *closed.Incident, linked.Incidents[0])
 	require.Contains(t, c.command("status").succeeded(t), "All is well")
 }
@@ -192,7 +192,7 @@ func TestCentreGuardsItsAPIAndNamesBadRequests(t *testing.T) {
 	c.Stop()
 	c.Env = append(c.Env, "STREAMGAUGE_HTTP_TOKEN=secret")
 	c.Start()
-	for _, path := range []string{"/", "/metrics", "/api/report", "/api/incidents", "/api/history", "/api/sites", "/api/status"} {
+	for _, path := range []string{"/", "/metrics", "/api/report", "/api/incidents", "/api/history", "/api/sites", "/api/status", "/api/heatmap", "/shared/api.js"} {
 		status, _ := c.Get(path)
 		require.Equal(t, http.StatusUnauthorized, status, path)
 	}

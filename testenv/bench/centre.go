@@ -84,6 +84,7 @@ func (b *bench) centre(t testenv.TB) {
 		}
 		c.figure("one stream's night by window, s", c.timeGet("/api/history?site=site-0&deviceNum="+fleet.DeviceNum(50))).atMost(0.3)
 		c.figure("the night's incidents, s", c.timeGet("/api/incidents"))
+		c.timeViews(from.Add(10*time.Minute), to.Add(10*time.Minute))
 	})
 }
 

@@ -85,7 +85,7 @@ func (n Night) At(now time.Time) (messages []Message) {
 				from = n.UplinkCut.Add(time.Minute)
 			}
 			for end := now; !end.Before(from); end = end.Add(-time.Minute) { // Fresh results go before a backlog.
-				body, _ := json.Marshal(n.result(i, end.Add(-time.Minute)))
+				body, _ := json.Marshal(n.result(i, end.Add(-time.Minute), time.Minute))
 				messages = append(messages, Message{Body: body})
 			}
 		}
@@ -98,34 +98,57 @@ func (n Night) At(now time.Time) (messages []Message) {
 	return messages
 }
 
-func (n Night) result(i int, start time.Time) telemetry.Result {
+func (n Night) result(i int, start time.Time, length time.Duration) telemetry.Result {
+	samples := int(length.Seconds())
 	c, random := cameras[i], rand.New(rand.NewPCG(uint64(i), uint64(start.Sub(n.Start))))
 	degraded, loss := 0, 1+2*random.Float64()
 	switch {
 	case c.unit == "switch-a" && !start.Before(n.SwitchFault) && start.Before(n.SwitchFixed):
 		degraded, loss = 45+random.IntN(15), 20+20*random.Float64()
+	case c.device == "car-park" && start.Before(n.Start):
+		degraded = max(8-int(n.Start.Sub(start).Hours()/24), 0) * samples / 300
 	case c.device == "car-park":
-		degraded = min(int(start.Sub(n.Start).Minutes())/minutesAStep, 60)
+		degraded = min(max(int(start.Sub(n.Start).Minutes())/minutesAStep, 2), 60)
 		loss += min(float64(degraded)/2, 6)
 	case random.IntN(20) == 0:
 		degraded = 1
 	}
 	r := telemetry.Result{
 		ID: telemetry.Digest(fmt.Appendf(nil, "%d:%d", i, start.Unix())), Site: c.site, Stream: telemetry.Stream{DeviceNum: c.device, ChannelNum: "1"}, UnitID: c.unit,
-		WindowStart: start.UnixMilli(), WindowEnd: start.Add(time.Minute).UnixMilli(), SampleCount: 60, ExpectedCount: 60,
+		WindowStart: start.UnixMilli(), WindowEnd: start.Add(length).UnixMilli(), SampleCount: samples, ExpectedCount: samples,
 		DegradedCount: degraded, LongestDegradedRun: degraded,
 	}
 	if r.CreateTime, r.ModifyTime = r.WindowEnd, r.WindowEnd; degraded > 0 {
 		r.LostRateMax = float64(int(100*loss)) / 100
-		r.LostRate = r.LostRateMax * float64(degraded) / 60
+		r.LostRate = r.LostRateMax * float64(degraded) / float64(samples)
 	}
-	if degraded > 3 {
+	if 20*degraded > samples {
 		r.LostRateP95 = r.LostRateMax
 	}
 	if r.LostRateMax >= 10 {
 		r.SevereCount = degraded
 	}
 	return r
+}
+
+// Before returns the results of the 13 days before the night, in ten-minute windows. In them the worsening camera begins to lose packets.
+func (n Night) Before() (messages []Message) {
+	const days, window = 13, 10 * time.Minute
+	end := n.Start.Truncate(window)
+	for start := end.Add(-days * 24 * time.Hour); start.Before(n.Start); {
+		length := window
+		if !start.Before(end) {
+			length = time.Minute
+		}
+		for i, c := range cameras {
+			if c.device != "cellar" {
+				body, _ := json.Marshal(n.result(i, start, length))
+				messages = append(messages, Message{Body: body})
+			}
+		}
+		start = start.Add(length)
+	}
+	return messages
 }
 
 // Messages returns all that reach the centre from the start up to a time.

@@ -15,8 +15,32 @@ const (
 	enoughBad = 3
 )
 
-// IsBad reports whether a tenth of a window's samples are degraded.
-func IsBad(window *ranking.Totals) bool { return window.Degraded*10 >= window.Samples }
+// Grade says how a window was, or any longer time.
+type Grade int
+
+// A Bad one has a tenth of its samples degraded, and a Slight one fewer. A Severe one has half of them severe.
+const (
+	Clean Grade = iota
+	Slight
+	Bad
+	Severe
+)
+
+// GradeOf needs a sample.
+func GradeOf(t *ranking.Totals) Grade {
+	switch {
+	case t.Degraded == 0:
+		return Clean
+	case t.Degraded*10 < t.Samples:
+		return Slight
+	case t.Severe*2 < t.Samples:
+		return Bad
+	}
+	return Severe
+}
+
+// IsBad reports whether a window is Bad or worse.
+func IsBad(window *ranking.Totals) bool { return GradeOf(window) >= Bad }
 
 // Span is a stream's bad windows, from the first one's start to the last one's end.
 type Span struct {
@@ -49,7 +73,7 @@ func Degradations(windows []ranking.Totals, settled []Span) (found []Span) {
 	}
 	for _, w := range windows {
 		if IsBad(&w) {
-			steps = append(steps, step{Span: Span{w.Newest, w.Worst, w.Newest.To - w.Newest.From, w.UnitID}, severe: w.Severe*2 >= w.Samples})
+			steps = append(steps, step{Span: Span{w.Newest, w.Worst, w.Newest.To - w.Newest.From, w.UnitID}, severe: GradeOf(&w) == Severe})
 		}
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.From, b.From) })

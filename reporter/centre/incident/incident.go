@@ -44,6 +44,8 @@ type Incident struct {
 	Streams int     `json:"streams,omitempty"`
 	// Problems are what a site's heartbeat named. There are none if it is unheard.
 	Problems []string `json:"problems,omitempty"`
+	// Page is the query that shows it on the fleet page.
+	Page string `json:"page"`
 }
 
 // Length is in ms, up to now if it is open.

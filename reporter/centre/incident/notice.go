@@ -1,9 +1,6 @@
 package incident
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // News says what a notice tells.
 type News string
@@ -31,8 +28,7 @@ type Notice struct {
 	OpenedAs string `json:"openedAs,omitempty"`
 }
 
-// Summarise makes one notice of several, with the latest news of each incident. It lists those that are open, then those
-// of sites and units, then the longest.
+// Summarise makes one notice of several, with the latest news of each incident.
 func Summarise(notices []Notice, now int64) Notice {
 	if len(notices) == 1 {
 		return notices[0]
@@ -47,18 +43,7 @@ func Summarise(notices []Notice, now int64) Notice {
 			listed[i.ID], listed[notice.OpenedAs] = true, true
 		}
 	}
-	rank := func(i *Incident) (n int) {
-		if i.End != nil {
-			n += 2
-		}
-		if i.DeviceNum != "" {
-			n++
-		}
-		return n
-	}
-	slices.SortFunc(summary.Incidents, func(a, b Incident) int {
-		return cmp.Or(cmp.Compare(rank(&a), rank(&b)), cmp.Compare(b.Length(now), a.Length(now)), cmp.Compare(a.ID, b.ID))
-	})
+	SortByImportance(summary.Incidents, now)
 	summary.Incidents = summary.Incidents[:min(len(summary.Incidents), MaxListed)]
 	return summary
 }

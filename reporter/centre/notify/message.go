@@ -1,10 +1,7 @@
 package notify
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -38,7 +35,7 @@ const maxLines = 5
 
 // Message words a notice.
 func (w Wording) Message(n incident.Notice) Message {
-	m := Message{Event: n.News, OpenedAs: n.OpenedAs, Link: w.link(n)}
+	m := Message{Event: n.News, OpenedAs: n.OpenedAs, Link: strings.TrimRight(w.BaseURL, "/") + "/" + incident.PageOf(n.Incidents...)}
 	var lines []string
 	if n.News == incident.Summary {
 		m.Count, m.Incidents, lines = n.Count, n.Incidents, []string{fmt.Sprintf("%d incidents:", n.Count)}
@@ -109,20 +106,4 @@ func plain(text string, most int) string {
 		runes = append(runes[:most-1], '…')
 	}
 	return markup.Replace(string(runes))
-}
-
-// link goes by time, since an id changes when late results move the start.
-func (w Wording) link(n incident.Notice) string {
-	from, site := n.Incidents[0].Start, n.Incidents[0].Site
-	to := from
-	for _, i := range n.Incidents {
-		if from, to = min(from, i.Start), max(to, *cmp.Or(i.End, &n.Time)); i.Site != site {
-			site = ""
-		}
-	}
-	query := url.Values{"from": {strconv.FormatInt(from, 10)}, "to": {strconv.FormatInt(to+1, 10)}}
-	if site != "" {
-		query.Set("site", site)
-	}
-	return strings.TrimRight(w.BaseURL, "/") + "/api/incidents?" + query.Encode()
 }

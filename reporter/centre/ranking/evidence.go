@@ -23,10 +23,11 @@ type Query struct {
 	Top int
 }
 
-func (q *Query) matches(r *StreamRow) bool {
-	holdsSearch := func(text string) bool { return strings.Contains(strings.ToLower(text), q.Search) }
-	return (q.Unit == "" || q.Unit == r.UnitID) &&
-		(q.Search == "" || slices.ContainsFunc([]string{r.Name, r.DeviceNum, r.ChannelNum, r.UnitID, r.Site}, holdsSearch))
+// Matches reports whether a stream passes Unit and Search.
+func (q *Query) Matches(site, unitID, name string, stream telemetry.Stream) bool {
+	search := strings.ToLower(strings.TrimSpace(q.Search))
+	holdsSearch := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
+	return (q.Unit == "" || q.Unit == unitID) && (search == "" || slices.ContainsFunc([]string{name, stream.DeviceNum, stream.ChannelNum, unitID, site}, holdsSearch))
 }
 
 // Evidence is what is known of a query's period.

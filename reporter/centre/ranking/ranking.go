@@ -75,7 +75,7 @@ func (e *Evidence) Rank(q Query, now int64) *Report {
 	if q.Shrink {
 		p.From = max(p.From, e.Earliest)
 	}
-	p.From, q.Search = min(p.From, p.To), strings.ToLower(strings.TrimSpace(q.Search))
+	p.From = min(p.From, p.To)
 	f := &Report{From: p.From, To: p.To, Streams: []StreamRow{}, Sites: []SiteRow{}}
 	for name, site := range e.Sites {
 		if q.Site != "" && q.Site != name {
@@ -85,7 +85,7 @@ func (e *Evidence) Rank(q Query, now int64) *Report {
 		for stream, s := range site.Streams {
 			row := s.row(p, now-deliveryTime, &summary)
 			row.Site, row.DeviceNum, row.ChannelNum = name, stream.DeviceNum, stream.ChannelNum
-			if (row.SampleCount > 0 || row.WasQuiet()) && q.matches(&row) {
+			if (row.SampleCount > 0 || row.WasQuiet()) && q.Matches(name, row.UnitID, row.Name, stream) {
 				f.Streams, f.Results, f.Repeats = append(f.Streams, row), f.Results+s.Results, f.Repeats+s.Repeats
 				summary.Streams++
 			}

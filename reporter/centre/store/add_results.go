@@ -81,7 +81,7 @@ func (b *batch) resultRow(r result, hash uint32, first bool) []any {
 		r.LostRateMin, r.LostRateP95, int64(r.LongestDegradedRun), int64(r.RestampedCount), nil, nil, nil,
 	}
 	if r.Packets != nil {
-		row[16], row[17] = r.Packets.Lost, r.Packets.Received
+		row[16], row[17] = r.Lost, r.Received
 	}
 	if len(r.Extras) > 0 {
 		row[18] = packExtras(r.Extras)

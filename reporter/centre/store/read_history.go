@@ -70,7 +70,7 @@ var ErrTooManyPoints = errors.New("the period has over 50,000 windows; shorten i
 // History fails with ErrNotFound for a stream that has never been heard of.
 func (s *Store) History(ctx context.Context, now time.Time, q HistoryQuery) (h History, err error) {
 	err = s.read(ctx, func(t *tx) {
-		h = History{Site: q.Site, Stream: q.Stream, Step: q.Step, Points: []Point{}}
+		h = History{Site: q.Site, Stream: q.Stream, Step: q.Step}
 		var id int64
 		if !t.query(streamID, q.Site, q.DeviceNum, q.ChannelNum).one(&id) {
 			t.fail(ErrNotFound)
@@ -93,16 +93,20 @@ func (s *Store) History(ctx context.Context, now time.Time, q HistoryQuery) (h H
 			}
 		}
 		h.Step = cmp.Or(h.Step, ByHour)
-		t.readPoints(&h, id, p, windows)
+		h.Points = t.readPoints(id, p, map[Step]int64{ByHour: hour, ByDay: day}[h.Step], windows, true)
+		if n := len(h.Points); n > 0 {
+			h.UnitID = cmp.Or(h.Points[n-1].totals.UnitID, h.UnitID)
+		}
 		h.Incidents = t.describe(t.incidents(`stream = $1 AND kind IN ('degraded', 'silent') AND ended > $2 AND started < $3 AND shown`, id, q.From, q.To))
 	})
 	return h, err
 }
 
-func (t *tx) readPoints(h *History, stream int64, p timeline.Period, windows []int64) {
+// readPoints returns the roll-ups of a span in a period or, with a span of 0, those windows.
+func (t *tx) readPoints(stream int64, p timeline.Period, span int64, windows []int64, withExtras bool) []Point {
+	points := []Point{}
 	query := t.query(`SELECT window_start, coalesce(extras, ''), s.window_ms, s.unit_id, window_start, 1, `+totalsColumns+`
 		FROM results r JOIN series s ON s.id = r.series WHERE window_start IN LIST($1) AND r.stream = $2 ORDER BY 1, hash`, windows, stream)
-	span := map[Step]int64{ByHour: hour, ByDay: day}[h.Step]
 	if span != 0 {
 		query = t.query(`SELECT start, '', s.window_ms, s.unit_id, newest, results, `+totalsColumns+`
 			FROM series s CROSS JOIN rollups r WHERE s.stream = $1 AND r.span = $2 AND r.start IN LIST($3) AND r.series = s.id ORDER BY 1`, stream, span/minute, starts(p.From, p.To, span))
@@ -111,22 +115,25 @@ func (t *tx) readPoints(h *History, stream int64, p timeline.Period, windows []i
 	var extras string
 	var one seriesTotals
 	for range query.each(one.into(&start, &extras)...) {
-		if n := len(h.Points); n == 0 || h.Points[n-1].Start != start {
-			h.Points = append(h.Points, Point{Start: start})
+		if n := len(points); n == 0 || points[n-1].Start != start {
+			points = append(points, Point{Start: start})
 		}
-		point := &h.Points[len(h.Points)-1]
+		point := &points[len(points)-1]
 		point.totals.Add(one.totals())
-		t.fail(point.addExtras(extras))
+		if withExtras {
+			t.fail(point.addExtras(extras))
+		}
 	}
-	for i := range h.Points {
-		point := &h.Points[i]
+	for i := range points {
+		point := &points[i]
 		sum := &point.totals
 		if point.End = point.Start + span; span == 0 {
 			point.End = sum.Newest.To
 		}
 		point.LostRate, point.LostRateMax, point.SampleCount, point.DegradedCount, point.SevereCount = sum.Mean(), sum.Worst, sum.Samples, sum.Degraded, sum.Severe
-		point.DegradedSeconds, point.Coverage, h.UnitID = sum.DegradedSeconds(), sum.Coverage(point.End-point.Start), cmp.Or(sum.UnitID, h.UnitID)
+		point.DegradedSeconds, point.Coverage = sum.DegradedSeconds(), sum.Coverage(point.End-point.Start)
 	}
+	return points
 }
 
 func (p *Point) addExtras(text string) error {

@@ -47,6 +47,7 @@ func (t *tx) describe(rows []incidentRow) []incident.Incident {
 		if row.partOf != "" {
 			i.PartOf = new(row.partOf)
 		}
+		i.Page = incident.PageOf(i)
 		all[n] = i
 	}
 	return all

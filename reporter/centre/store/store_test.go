@@ -146,3 +146,23 @@ func TestHistoryCombinesResultsByWindowHourAndDay(t *testing.T) {
 	_, err := c.History(t.Context(), c.time(), store.HistoryQuery{Site: "s", Stream: telemetry.Stream{DeviceNum: "none", ChannelNum: "1"}})
 	require.ErrorIs(t, err, store.ErrNotFound)
 }
+
+func TestHeatMapPutsTheWorstFirstAndAUnitTogether(t *testing.T) {
+	c := start(t)
+	c.now = at(3000)
+	for cam, drawing := range map[camera]string{{"s", "a", "u"}: "SSSb.", {"s", "b", "v"}: "SS  .", {"s", "c", "u"}: ".aS..", {"t", "d", "u"}: "....b"} {
+		c.add(cam.windows(0, drawing)...)
+	}
+	draw := func(minutes, offset, limit int) (rows []string) {
+		m, err := c.HeatMap(t.Context(), c.time(), rankingOf(timeline.Period{From: t0, To: at(minutes)}), offset, limit)
+		require.NoError(t, err)
+		require.Equal(t, 4, m.Total)
+		for _, row := range m.Rows {
+			rows = append(rows, fmt.Sprint(row.DeviceNum, " ", m.StepMs/minute, " ", strings.TrimRight(row.Cells, " ")))
+		}
+		return rows
+	}
+	require.Equal(t, []string{"a 1 33320", "c 1 01300", "b 1 33  0", "d 1 00002"}, draw(5, 0, 10))
+	require.Equal(t, []string{"c 10 2", "d 10 1"}, draw(1200, 2, 2))
+	require.Empty(t, draw(5, 9, 2))
+}

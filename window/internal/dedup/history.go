@@ -3,7 +3,6 @@ package dedup
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -27,15 +26,10 @@ type summary struct {
 	newestStart int64
 	// total is how many samples have ever been remembered.
 	total int64
-	// trend is the latest windows' means in hundredths of a percent, oldest first, and trendEnd is
-	// the end of the last of them.
-	trend    []uint16
-	trendEnd int64
+	trend []Point
 	// Spans are what running totals have covered.
 	Spans telemetry.Spans
 }
-
-const trendLength = 30
 
 // Counted is a sample that a result holds.
 type Counted struct {
@@ -108,12 +102,4 @@ func (h *History) Remember(b telemetry.Bounds, samples []Counted) (late bool) {
 func (h *History) add(w reported) {
 	h.windows = append(h.windows, w)
 	h.newestID, h.newestStart, h.total = max(h.newestID, w.newest()), max(h.newestStart, w.Start), max(h.total, w.total)
-}
-
-// Plot adds a result to the trend, unless it is for an earlier time.
-func (h *History) Plot(r *telemetry.Result) {
-	if r.WindowEnd > h.trendEnd {
-		h.trend = append(h.trend, uint16(math.Round(r.LostRate*100)))
-		h.trend, h.trendEnd = h.trend[max(0, len(h.trend)-trendLength):], r.WindowEnd
-	}
 }

@@ -16,10 +16,7 @@ var ErrDamaged = errors.New("its checksum or layout is wrong")
 
 // PackSummary returns the summary as it is stored.
 func (h *History) PackSummary() []byte {
-	b := appendVarints(make([]byte, 0, 128), int64(h.newestID), h.newestStart, h.trendEnd, int64(len(h.trend)))
-	for _, mean := range h.trend {
-		b = binary.AppendVarint(b, int64(mean))
-	}
+	b := appendTrend(appendVarints(make([]byte, 0, 320), int64(h.newestID), h.newestStart), h.trend)
 	b = binary.AppendVarint(b, h.total)
 	for _, span := range h.Spans {
 		for _, t := range []telemetry.Total{span.First, span.Last} {
@@ -43,17 +40,6 @@ func UnpackSummary(text string) (History, error) {
 		return History{}, ErrDamaged
 	}
 	return History{summary: s}, nil
-}
-
-// Trend reads from a stored summary the latest windows' means, oldest first, and the end of the last
-// of them. A damaged summary has none.
-func Trend(text string) (means []float32, end int64) {
-	s := unseal(text).summary()
-	means = make([]float32, len(s.trend))
-	for i, hundredths := range s.trend {
-		means[i] = float32(hundredths) / 100
-	}
-	return means, s.trendEnd
 }
 
 // Load reads the whole stored list, before anything is remembered. It returns the entries that are damaged.
@@ -170,12 +156,7 @@ func (u *unpacker) total() telemetry.Total {
 
 // summary reads one as far as its trend.
 func (u *unpacker) summary() summary {
-	s := summary{newestID: telemetry.SampleID(u.next()), newestStart: u.next(), trendEnd: u.next()}
-	s.trend = make([]uint16, u.count())
-	for i := range s.trend {
-		s.trend[i] = uint16(u.next())
-	}
-	return s
+	return summary{newestID: telemetry.SampleID(u.next()), newestStart: u.next(), trend: u.trend()}
 }
 
 // ids reads the one or more ids of a window, and keeps step up to date.

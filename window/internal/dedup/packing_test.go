@@ -15,7 +15,7 @@ func TestHistorySurvivesPackingAndDamageIsNoticed(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		h := History{summary: summary{trendEnd: t0, trend: []uint16{0, 10000}}}
+		h := History{summary: summary{trend: []Point{{minute(5), 60, 0, 0}, {minute(0), 1, 10000, -1}}}}
 		for range 1 + random.IntN(5) {
 			b, readings := telemetry.Bounds{Start: random.Int64N(2 * t0), Length: 1 + random.Int64N(1e8)}, 1+random.IntN(2)*0xffff
 			var samples []Counted
@@ -59,7 +59,7 @@ func TestFormatVersion1IsReadAsItWasPacked(t *testing.T) {
 	stored, err := hex.DecodeString("b0fb9bb79567c0e194b79567c0b4a3b7956702f403808b9cb79567c0a907060ad00f04475df9db")
 	require.NoError(t, err)
 	want := History{
-		summary: summary{newestID: t0 + 2007, newestStart: t0, total: 3, trend: []uint16{250}, trendEnd: t0 + 60_000},
+		summary: summary{newestID: t0 + 2007, newestStart: t0, total: 3, trend: []Point{{minute(0), 3, 250, -1}}},
 		windows: []reported{{Bounds: minute(0), total: 3, samples: []Counted{{ID: t0 + 5}, {ID: t0 + 1005}, {ID: t0 + 2007}}}},
 	}
 	h, err := FromFormat1(string(stored), "")

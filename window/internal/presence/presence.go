@@ -14,10 +14,10 @@ const clockTolerance = 1000
 
 // Stream is what the store was last told of one stream. The zero value is a stream that it has not heard of.
 type Stream struct {
-	heard      time.Time
-	clockNoted bool
-	clockAhead int64
-	unit       string
+	heard               time.Time
+	clockNoted, undated bool
+	clockAhead          int64
+	unit                string
 	// totals are the latest running ones.
 	totals telemetry.Packets
 }
@@ -30,7 +30,7 @@ type Update struct {
 
 	// Heard have sent a measured sample.
 	Heard []string
-	// Clocks holds a device's timestamp minus the time of arrival, in ms.
+	// Clocks holds a device's timestamp minus the time of arrival, in ms, or nothing if it sends no timestamp.
 	Clocks map[string]string
 	// Units holds streams and their unitId, in turn.
 	Units []string
@@ -56,14 +56,16 @@ func (u *Update) Note(s *Stream, key string, sample *telemetry.Sample) {
 }
 
 func (u *Update) noteClock(s *Stream, key string, sample *telemetry.Sample) {
-	ahead := sample.Timestamp - sample.Arrived
-	if sample.Timestamp == 0 || s.clockNoted && max(ahead-s.clockAhead, s.clockAhead-ahead) < clockTolerance {
+	ahead, undated := sample.Timestamp-sample.Arrived, sample.Timestamp == 0
+	if s.clockNoted && undated == s.undated && (undated || max(ahead-s.clockAhead, s.clockAhead-ahead) < clockTolerance) {
 		return
 	}
 	if u.Clocks == nil {
 		u.Clocks = map[string]string{}
 	}
-	u.Clocks[key], s.clockAhead, s.clockNoted = strconv.FormatInt(ahead, 10), ahead, true
+	if u.Clocks[key], s.clockAhead, s.clockNoted, s.undated = strconv.FormatInt(ahead, 10), ahead, true, undated; undated {
+		u.Clocks[key] = ""
+	}
 }
 
 // Undo makes the next update say it all again, after a commit has failed.

@@ -27,7 +27,7 @@ func TestStoreIsToldOnlyWhatIsNews(t *testing.T) {
 	require.Equal(t, "[cam:1] map[cam:1:-300]", note(61, ahead(-300)))
 	require.Equal(t, nothing, note(65, ahead(-300)))
 	require.Equal(t, heard, note(66, ahead(699)), "the clock is within a second of what was written")
-	require.Equal(t, heard, note(71, telemetry.Sample{Arrived: 10_000}), "it has no timestamp")
+	require.Equal(t, "[cam:1] map[cam:1:]", note(71, telemetry.Sample{Arrived: 10_000}), "it no longer has a timestamp")
 	require.Equal(t, "[cam:1] map[cam:1:700]", note(76, ahead(700)))
 
 	update.Undo()

@@ -1,35 +1,24 @@
 package centreserver
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/scrape"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
-	"github.com/streamgauge/streamgauge/reporter/centre/incident"
 	"github.com/streamgauge/streamgauge/reporter/centre/store"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
-const index = `streamgauge centre
-
-api/status
-api/sites
-api/incidents?from&to&site
-api/report?from&to&top&site&unit&q&format
-api/history?site&deviceNum&channelNum&from&to&step
-metrics
-
-from and to are epoch ms.
-`
-
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", scrape.Handler(s.collect))
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, index) })
+	mux.Handle("GET /", web.Page("fleet"))
+	mux.Handle("GET /api/heatmap", endpoint(s.heatMap))
 	mux.HandleFunc("GET /api/status", func(w http.ResponseWriter, r *http.Request) { web.WriteJSON(w, s.status(r.Context())) })
 	mux.Handle("GET /api/report", endpoint(s.report))
 	mux.Handle("GET /api/incidents", endpoint(s.incidents))
@@ -54,57 +43,57 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// answer writes a value as JSON, or has it written as a CSV file of some name.
+func answer[T any](w http.ResponseWriter, value T, csv bool, name string, writeCSV func(io.Writer) error) {
+	if !csv {
+		web.WriteJSON(w, value)
+		return
+	}
+	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`.csv"`)
+	_ = writeCSV(w) // It fails only when the caller has gone.
+}
+
 func (s *Server) report(w http.ResponseWriter, r *http.Request, p *params) error {
-	q, format := p.reportQuery(), p.oneOf("format", "json", "csv")
+	q, csv := p.reportQuery(), p.csv()
 	if p.err != nil {
 		return p.err
 	}
 	report, err := s.Store.Report(r.Context(), time.Now(), q)
-	switch {
-	case err != nil:
-		return err
-	case format == "csv":
-		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-		w.Header().Set("Content-Disposition", `attachment; filename="report.csv"`)
-		_ = feed.WriteCSV(w, s.Wording.Location, report) // It fails only when the caller has gone.
-	default:
-		web.WriteJSON(w, report)
+	if err == nil {
+		answer(w, report, csv, "report", func(out io.Writer) error { return feed.WriteCSV(out, s.Wording.Location, report) })
 	}
-	return nil
+	return err
 }
 
-// Incidents is the body of /api/incidents.
-type Incidents struct {
-	Incidents []incident.Incident `json:"incidents"`
-	Truncated bool                `json:"truncated,omitempty"`
-}
-
-func (s *Server) incidents(w http.ResponseWriter, r *http.Request, p *params) (err error) {
-	period := p.period()
+func (s *Server) heatMap(w http.ResponseWriter, r *http.Request, p *params) error {
+	const defaultRows, maxRows = 40, 200
+	q, offset, limit := p.reportQuery(), p.number("offset", 0), p.number("limit", defaultRows)
+	if limit > maxRows {
+		p.refuse("limit=%d: must be at most %d", limit, maxRows)
+	}
 	if p.err != nil {
 		return p.err
 	}
-	var body Incidents
-	if body.Incidents, body.Truncated, err = s.Store.Incidents(r.Context(), period, p.Get("site")); err == nil {
-		web.WriteJSON(w, body)
+	m, err := s.Store.HeatMap(r.Context(), time.Now(), q, offset, limit)
+	if err == nil {
+		web.WriteJSON(w, m)
 	}
 	return err
 }
 
 func (s *Server) history(w http.ResponseWriter, r *http.Request, p *params) error {
 	q := store.HistoryQuery{
-		Site: p.needed("site"), Stream: telemetry.Stream{DeviceNum: p.needed("deviceNum"), ChannelNum: "1"}, Period: p.period(),
+		Site: p.needed("site"), Stream: telemetry.Stream{DeviceNum: p.needed("deviceNum"), ChannelNum: cmp.Or(p.Get("channelNum"), "1")}, Period: p.period(),
 		Step: store.Step(p.oneOf("step", string(store.ByWindow), string(store.ByHour), string(store.ByDay))),
 	}
-	if channel := p.Get("channelNum"); channel != "" {
-		q.ChannelNum = channel
-	}
+	csv := p.csv()
 	if p.err != nil {
 		return p.err
 	}
 	history, err := s.Store.History(r.Context(), time.Now(), q)
 	if err == nil {
-		web.WriteJSON(w, history)
+		answer(w, history, csv, "history", func(out io.Writer) error { return feed.WriteHistoryCSV(out, s.Wording.Location, &history) })
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package centreserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -73,15 +74,18 @@ func (p *params) period() timeline.Period {
 	return period
 }
 
-func (p *params) reportQuery() ranking.Query {
-	q := ranking.Query{Period: p.period(), Shrink: p.Get("from") == "", Site: p.Get("site"), Unit: p.Get("unit"), Search: p.Get("q")}
-	if text := p.Get("top"); text != "" {
-		var err error
-		if q.Top, err = strconv.Atoi(text); err != nil || q.Top < 0 {
-			p.refuse("top=%.40q: must be a number of streams, or 0 for all", text)
-		}
+func (p *params) number(name string, otherwise int) int {
+	n, err := strconv.Atoi(cmp.Or(p.Get(name), strconv.Itoa(otherwise)))
+	if err != nil || n < 0 {
+		p.refuse("%s=%.40q: must be a whole number, 0 or more", name, p.Get(name))
 	}
-	return q
+	return n
+}
+
+func (p *params) csv() bool { return p.oneOf("format", "json", "csv") == "csv" }
+
+func (p *params) reportQuery() ranking.Query {
+	return ranking.Query{Period: p.period(), Shrink: p.Get("from") == "", Site: p.Get("site"), Unit: p.Get("unit"), Search: p.Get("q"), Top: p.number("top", 0)}
 }
 
 // ReportPath is the request that reportQuery reads as q.

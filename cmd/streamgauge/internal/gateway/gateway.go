@@ -2,6 +2,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -97,6 +98,7 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	g.Monitor = health.New(health.Config{
 		Version: version, Windows: c.Store, Subject: s.NATSSubject, Delivery: c.Reporter.Delivery,
 		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(),
+		FirstSample: health.NewFirstSample(c.Decoder, cmp.Or(append(slices.Clone(g.Listening), brokerURL)...), s.MQTTCredentials+s.MQTTUsername != ""),
 	}, health.Parts{
 		OwnRedis: g.own, Cameras: measured, Pipeline: ingest.New(store, c.Decoder, log, source, measured.Feed), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter),
 	})

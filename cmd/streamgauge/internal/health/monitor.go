@@ -28,6 +28,7 @@ type Config struct {
 	Listening                           []string
 	Subject                             string
 	Delivery                            reporter.Mode
+	FirstSample                         FirstSample
 }
 
 // Parts are what a Monitor looks at.

@@ -41,6 +41,8 @@ type Status struct {
 	Samples     SampleCounts  `json:"samples"`
 	// Delivered counts results since the start, unconfirmed ones included.
 	Delivered uint64 `json:"delivered"`
+	// FirstSample comes only while the site has no stream.
+	FirstSample *FirstSample `json:"firstSample,omitempty"`
 
 	Thresholds
 }
@@ -141,6 +143,9 @@ func (m *Monitor) Status() Status {
 		s.Backlog, s.Streams = n.backlog(), &StreamCounts{n.Streams, n.SilentStreams}
 		s.Windows = &Windows{n.OpenWindows, n.Overdue.Seconds()}
 		s.Unconfirmed = &Unconfirmed{n.Results.Unconfirmed, n.Events.Unconfirmed}
+		if n.Streams == 0 {
+			s.FirstSample = &o.cfg.FirstSample
+		}
 	}
 	switch s.OK = len(s.Problems) == 0; {
 	case s.OK:

@@ -28,7 +28,7 @@ type Centre struct {
 
 	NATSListen   string `group:"NATS" name:"nats-listen" default:"127.0.0.1:4222" help:"Address of its own NATS. On loopback it needs no login."`
 	NATSWSListen string `group:"NATS" name:"nats-ws-listen" default:"127.0.0.1:9482" help:"Address of its compressed WebSocket, for sites. --nats-tls-cert and --nats-tls-key give both TLS."`
-	NATS         `group:"NATS" set:"natsURL=" set:"natsURLHelp=A server of yours in place of its own"`
+	NATS         `kong:"group='NATS',set='natsURL=',set='natsURLHelp=A server of yours in place of its own'"`
 	HTTP         `group:"HTTP and logs" set:"httpListen=127.0.0.1:9481"`
 	Log          `group:"HTTP and logs"`
 }

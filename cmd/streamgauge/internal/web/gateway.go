@@ -1,11 +1,11 @@
 package web
 
 import (
-	"embed"
-	"io/fs"
 	"net/http"
+	"strings"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
+	"github.com/streamgauge/streamgauge/ingest"
 )
 
 // GatewayRoutes serve what package health finds, the streams and the status page.
@@ -15,14 +15,22 @@ func GatewayRoutes(gateway *health.Monitor) Routes {
 	guarded.HandleFunc("GET /api/status", func(w http.ResponseWriter, _ *http.Request) { WriteJSON(w, gateway.Status()) })
 	guarded.HandleFunc("GET /api/rejects", func(w http.ResponseWriter, _ *http.Request) { WriteJSON(w, gateway.Pipeline.Rejects()) })
 	guarded.Handle("GET /api/streams", streams(gateway))
-	guarded.Handle("GET /", page())
+	guarded.Handle("GET /api/rejects/senders", rejectsBySender(gateway))
+	guarded.Handle("GET /api/history", history(gateway))
+	guarded.Handle("GET /", Page("gateway"))
 	return Routes{guarded, gateway.NotReady}
 }
 
-//go:embed page
-var pageFiles embed.FS
+// shownSenders is the most that one answer lists.
+const shownSenders = 12
 
-func page() http.Handler {
-	files, _ := fs.Sub(pageFiles, "page") // It fails only for a malformed name.
-	return http.FileServerFS(files)
+func rejectsBySender(gateway *health.Monitor) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		found := gateway.Pipeline.RejectsBySender(r.FormValue("reason"), strings.TrimSpace(r.FormValue("q")))
+		WriteJSON(w, struct {
+			Counts  map[string]uint64      `json:"counts"`
+			Total   int                    `json:"total"`
+			Senders []ingest.SenderRejects `json:"senders"`
+		}{gateway.Pipeline.Rejects().Counts, len(found), found[:min(len(found), shownSenders)]})
+	}
 }

@@ -3,22 +3,16 @@
 package web_test
 
 import (
-	"cmp"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/go-rod/rod"
-	"github.com/go-rod/rod/lib/proto"
+	"github.com/go-rod/rod/lib/input"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
@@ -26,81 +20,8 @@ import (
 	"github.com/streamgauge/streamgauge/testenv/camera"
 )
 
-// tab is a page in a Chromium of its own, which can reach nothing but loopback.
-type tab struct {
-	*rod.Page
-	t *testing.T
-
-	mu sync.Mutex
-	// faults are script errors and breaches of the content policy.
-	faults []string
-}
-
-func openTab(t *testing.T, address string) *tab {
-	profile := t.TempDir()
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--remote-debugging-port=0", "--user-data-dir=" + profile,
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // Chromium will not start as root with it.
-	}
-	var portAndPath []string
-	chromium := testenv.NewProcess(t, func() bool {
-		text, _ := os.ReadFile(filepath.Join(profile, "DevToolsActivePort"))
-		portAndPath = strings.Fields(string(text))
-		return len(portAndPath) == 2
-	}, testenv.Program(t, cmp.Or(os.Getenv("CHROMIUM"), "chromium")), args...)
-	chromium.Start()
-
-	browser := rod.New().ControlURL("ws://127.0.0.1:" + portAndPath[0] + portAndPath[1]).Timeout(5 * testenv.Patience).
-		WithPanic(func(err any) { t.Fatal(err) }).MustConnect()
-	t.Cleanup(func() {
-		_ = browser.Close() // It may hang up before it answers.
-		chromium.ExitCode()
-	})
-	p := &tab{Page: browser.MustPage(), t: t}
-	fault := func(text string) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.faults = append(p.faults, text)
-	}
-	go p.EachEvent(
-		func(e *proto.RuntimeExceptionThrown) { fault(e.ExceptionDetails.Exception.Description) },
-		func(e *proto.LogEntryAdded) {
-			if e.Entry.Source == proto.LogLogEntrySourceSecurity {
-				fault(e.Entry.Text)
-			}
-		},
-	)()
-	p.MustNavigate(address).MustWaitLoad()
-	return p
-}
-
-// shows waits until an element's text holds want.
-func (p *tab) shows(selector, want string) {
-	p.t.Helper()
-	testenv.Eventually(p.t, fmt.Sprintf("%s shows %q", selector, want), func() bool {
-		time.Sleep(50 * time.Millisecond)
-		return strings.Contains(p.MustEval(`s => document.querySelector(s)?.textContent ?? ""`, selector).Str(), want)
-	})
-}
-
-func (p *tab) count(selector string) int {
-	return p.MustEval(`s => document.querySelectorAll(s).length`, selector).Int()
-}
-
-func (p *tab) requireNoFaults() {
-	p.t.Helper()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	require.Empty(p.t, p.faults)
-}
-
 func TestPageFollowsASiteAndKeepsTextAsText(t *testing.T) {
 	t.Parallel()
-	const markup = `<img src=x onerror="document.title='run'"><b>`
 	s := start(t, func(_ *site, cfg *settings.Gateway) {
 		cfg.Site, cfg.HTTPToken, cfg.SilentAfter = "<b>edge</b>", "s3cret", 3*time.Second
 	})
@@ -125,7 +46,7 @@ func TestPageFollowsASiteAndKeepsTextAsText(t *testing.T) {
 
 	p.shows("#rejects", "250")
 	p.MustElement("#reasons button").MustClick()
-	require.Equal(t, 1, p.count("#rejects li"), "one reason alone")
+	testenv.Eventually(t, "one reason shows alone", func() bool { return p.count("#rejects li") == 1 })
 
 	for _, width := range []int{320, 700, 1280} {
 		p.MustSetViewport(width, 800, 1, false)
@@ -149,7 +70,7 @@ func TestPageFollowsASiteAndKeepsTextAsText(t *testing.T) {
 
 func TestPageOfTenThousandStreamsBehindAProxy(t *testing.T) {
 	t.Parallel()
-	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.Window = time.Hour })
+	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.Window, cfg.SampleInterval = time.Hour, time.Minute })
 	samples := make([]reading, 10_000)
 	for i := range samples {
 		samples[i] = sample(fmt.Sprint("cam-", i), 1, 0)
@@ -159,9 +80,8 @@ func TestPageOfTenThousandStreamsBehindAProxy(t *testing.T) {
 		s.add(batch...)
 	}
 
-	proxy := httptest.NewServer(http.StripPrefix("/edge-7", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.HTTP.Addr()})))
-	t.Cleanup(proxy.Close)
-	p := openTab(t, proxy.URL+"/edge-7/")
+	through := startProxy(t, s.HTTP.Addr())
+	p := openTab(t, through.URL)
 	p.shows("#active nav", "1–10 of 10,000")
 	require.Less(t, p.count("*"), 500)
 	p.MustElementR("#active button", "Next").MustClick()
@@ -172,6 +92,15 @@ func TestPageOfTenThousandStreamsBehindAProxy(t *testing.T) {
 	p.shows("#active nav", "1–1 of 1")
 	p.shows("#active tbody", "cam-9876/1")
 	p.shows("#silent nav", "No stream matches.")
+
+	p.MustReload().MustWaitLoad()
+	p.shows("#active nav", "1–1 of 1")
+	require.Equal(t, "clock CAM-9876", p.MustEval(`() => order.value + " " + search.value`).Str())
+	p.follow("#active", "cam-9876")
+	p.shows("#stream-facts", "Latest sample1.00 %")
+	p.follow("#stream", "All streams")
+	p.shows("#active nav", "1–1 of 1")
+	p.requireHonestErrors(through, "gateway", through.URL)
 	p.requireNoFaults()
 }
 
@@ -190,5 +119,91 @@ func TestPageNamesCamerasAndSaysWhyOneIsNotMeasured(t *testing.T) {
 	p.MustElement("#search").MustInput("front")
 	p.shows("#silent nav", "No stream matches.")
 	testenv.Eventually(t, "an empty table is hidden", func() bool { return !p.MustElement("#unmeasured").MustVisible() })
+	p.requireNoFaults()
+}
+
+func TestPageOfAnEmptySiteGivesACommandWhoseSampleShowsAtOnce(t *testing.T) {
+	t.Parallel()
+	s := start(t, func(_ *site, cfg *settings.Gateway) {
+		cfg.Window, cfg.SilentAfter, cfg.TopicPattern = time.Hour, 8*time.Second, "it's/{unitId}/+/{deviceNum}/loss"
+	})
+	p := openTab(t, s.url)
+	p.shows("#topic", "it's/+/+/+/loss")
+	p.shows("#start", "--cameras cameras.csv")
+	p.requireFits()
+	testenv.Program(t, "mosquitto_pub")
+	require.NoError(t, exec.Command("sh", "-c", p.MustElement("#command").MustText()).Run())
+	p.shows("#lists", "1.00 %")
+	p.shows("#silent tbody", "1.00 %")
+	require.False(t, p.MustElement("#start").MustVisible())
+	p.requireNoFaults()
+}
+
+func TestPageOfAStreamTellsWhenAndHowBadByKeyboardAndTouch(t *testing.T) {
+	t.Parallel()
+	s, began := start(t, nil), time.Now().Truncate(time.Minute).Add(-time.Hour)
+	var samples []reading
+	for second, loss := range map[int]float64{0: 0, 1: 0, 5: 30, 6: 64} {
+		samples = append(samples, reading{markup, "1", loss, began.UnixMilli() + int64(second)*1000}, reading{markup, "1", 0, began.UnixMilli() + int64(second)*1000 + 500})
+	}
+	s.add(samples...)
+	p := openTab(t, s.url)
+	p.follow("#active", "img")
+	p.shows("#stream-story", "Loss began")
+	p.shows("#stream-story", clock(began)+":05 "+zoneName)
+	p.shows("#stream-facts", "Mean loss11.75 %Peak64.00 %")
+	require.Zero(t, p.count("main img, b"))
+
+	p.MustElement(".plot-area").MustFocus()
+	p.Keyboard.MustType(input.Home, input.ArrowRight, input.ArrowRight)
+	p.shows(".readout", ":05 "+zoneName+": no data")
+	p.Keyboard.MustType(input.ArrowRight)
+	p.shows(".readout", "mean 15.00 %, peak 30.00 %, 2 samples")
+	p.tap("#stream-chart", 0.001)
+	p.shows(".readout", "mean 0.00 %")
+	p.requireFits()
+	p.requireNoFaults()
+}
+
+func TestPageNeverShowsWhatIsOldAsCurrent(t *testing.T) {
+	t.Parallel()
+	s := start(t, func(_ *site, cfg *settings.Gateway) {
+		cfg.SilentAfter, cfg.SampleInterval = 30*time.Second, time.Second/4
+	})
+	p := openTab(t, s.url)
+	s.add(sample("stopped", 2, -90*time.Second))
+	p.shows("#active tbody", "s ago")
+	require.Equal(t, 1, p.count("#active tr.stale"))
+	require.NotContains(t, p.MustElement("#active tbody").MustText(), "behind")
+
+	s.publish("quality/blind/1", `{"lostRate":null}`)
+	p.shows("#unmeasured tbody", "says that its loss is not measured")
+
+	// It returns to the front, and its first answers are slow.
+	require.Equal(t, 5, p.MustEval(`() => {
+		const fetchNow = fetch, held = new Promise((resolve) => (window.release = resolve));
+		window.fetch = (...args) => held.then(() => fetchNow(...args));
+		document.dispatchEvent(new Event("visibilitychange"));
+		return document.querySelectorAll(".old").length;
+	}`).Int())
+	p.MustEval(`() => release()`)
+	testenv.Eventually(t, "it is fresh again", func() bool { return p.count(".old") == 0 })
+	p.requireNoFaults()
+}
+
+func TestPageGroupsRejectsBySenderAndFindsThem(t *testing.T) {
+	t.Parallel()
+	s := start(t, nil)
+	s.publish("quality/quiet-one/1", `{"lostRate":250}`)
+	for i := range 15 {
+		s.publish(fmt.Sprintf("quality/other-%d/1", i), `{"lostRate":250}`)
+	}
+	s.publish("quality/noisy/1", slices.Repeat([]string{`{"lostRate":250}`}, 300)...)
+	p := openTab(t, s.url+"/?reason=bad_lost_rate")
+	p.shows("#rejects li", "noisy300 ×")
+	p.shows("#rejects", "And 5 more")
+	p.MustElement("#search").MustInput("QUIET")
+	p.shows("#rejects li", "quiet-one1 ×")
+	p.requireFits()
 	p.requireNoFaults()
 }

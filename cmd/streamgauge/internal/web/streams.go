@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -39,9 +40,9 @@ type streamPage struct {
 
 type stream struct {
 	*window.StreamState
-	// RecentMean is the mean of Recent, or 0 if that is empty.
-	RecentMean float64 `json:"recentMean"`
-	// Problem says why this gateway cannot probe or poll it, or is empty.
+	// Latest is its newest sample in an open window, or nil.
+	Latest *window.Reading `json:"latest"`
+	// Problem says why this gateway has no reading of it, or is empty.
 	Problem string `json:"problem"`
 }
 
@@ -49,7 +50,7 @@ func streams(gateway *health.Monitor) http.Handler {
 	read := coalesce.Reads(streamsTimeout, func(ctx context.Context) ([]stream, time.Duration, error) {
 		states, err := gateway.Store.Streams(ctx)
 		// A list costs a read of every stream, so a longer one is kept for longer.
-		return byName(states, gateway.Cameras.Status().Unmeasured), min(time.Second+time.Duration(len(states))*time.Millisecond, 30*time.Second), err
+		return byName(states, problems(gateway)), min(time.Second+time.Duration(len(states))*time.Millisecond, 30*time.Second), err
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		q, err := parseQuery(r.URL.RawQuery)
@@ -58,25 +59,49 @@ func streams(gateway *health.Monitor) http.Handler {
 			return
 		}
 		all, err := read()
+		found := q.page(all)
+		if err == nil {
+			err = addLatest(r.Context(), gateway, found.Streams)
+		}
 		if err != nil {
 			http.Error(w, "cannot read the streams from Redis: "+err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		found := q.page(all)
 		found.Time, found.Thresholds = time.Now().UnixMilli(), gateway.Thresholds()
 		WriteJSON(w, found)
 	})
+}
+
+// problems says why streams are not measured.
+func problems(gateway *health.Monitor) map[telemetry.Stream]string {
+	why := map[telemetry.Stream]string{}
+	for id := range gateway.Store.Unmeasured() {
+		why[id] = "it reports, but says that its loss is not measured"
+	}
+	maps.Copy(why, gateway.Cameras.Status().Unmeasured)
+	return why
+}
+
+// addLatest puts copies in a page, since other requests share its streams.
+func addLatest(ctx context.Context, gateway *health.Monitor, page []*stream) error {
+	ctx, cancel := context.WithTimeout(ctx, streamsTimeout)
+	defer cancel()
+	ids := make([]telemetry.Stream, len(page))
+	for i, s := range page {
+		ids[i] = s.Stream
+	}
+	latest, err := gateway.Store.Latest(ctx, ids)
+	for i, reading := range latest {
+		page[i] = &stream{page[i].StreamState, reading, page[i].Problem}
+	}
+	return err
 }
 
 // byName adds the streams that only a media server knows of, and uses up unmeasured.
 func byName(states []window.StreamState, unmeasured map[telemetry.Stream]string) []stream {
 	all := make([]stream, len(states))
 	for i := range states {
-		var sum float64
-		for _, mean := range states[i].Recent {
-			sum += float64(mean)
-		}
-		all[i] = stream{&states[i], math.Round(100*sum/float64(max(1, len(states[i].Recent)))) / 100, unmeasured[states[i].Stream]}
+		all[i] = stream{StreamState: &states[i], Problem: unmeasured[states[i].Stream]}
 		delete(unmeasured, states[i].Stream)
 	}
 	for id, problem := range unmeasured {

@@ -11,13 +11,14 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/window"
+	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
 type streamPage struct {
 	Total   int
 	Streams []struct {
 		window.StreamState
-		RecentMean float64
+		Problem string
 	}
 }
 
@@ -86,4 +87,55 @@ func TestASilentStreamIsListedApart(t *testing.T) {
 	require.Equal(t, []string{"gone"}, s.streams("state=silent").devices())
 	require.Equal(t, []string{"here", "gone"}, s.streams("").devices(), "old loss does not rank among the worst")
 	require.Equal(t, []string{"gone", "here"}, s.streams("sort=silent").devices())
+}
+
+func TestAStreamsFiguresAgreeWithItsResults(t *testing.T) {
+	t.Parallel()
+	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.Timestamps = telemetry.DeviceTimestamps })
+	base, results := time.Now().Truncate(time.Second).UnixMilli(), uint64(0)
+	send := func(device string, ms int64, losses ...float64) {
+		var samples []reading
+		for i, loss := range losses {
+			samples = append(samples, reading{device, "1", loss, base + ms + int64(i)})
+		}
+		s.add(samples...)
+		results++
+		s.untilStatus("its window has closed", func(s health.Status) bool { return s.Delivered == results })
+	}
+	type history struct {
+		window.StreamState
+		Points []window.Point
+	}
+	of := func(device string) history { return getJSON[history](s, "/api/history?deviceNum="+device) }
+
+	send("uneven", -9000, 0, 0, 0, 0, 0)
+	send("uneven", -8000, 100)
+	require.Equal(t, 16.67, of("uneven").RecentMean)
+
+	send("late", -9000, 0)
+	send("late", -8990, 80, 80, 80, 80)
+	require.Equal(t, []window.Point{{Start: base - 9000, End: base - 8000, LostRate: 64, LostRateMax: new(80.0), SampleCount: 5}}, of("late").Points)
+
+	var healthy []reading
+	for second := range int64(30) {
+		healthy = append(healthy, reading{"stepped", "1", 0.1, base - 1000*second})
+	}
+	s.add(healthy...)
+	results += 30
+	s.untilStatus("those have closed", func(s health.Status) bool { return s.Delivered == results })
+	send("stepped", -3_600_000, 50)
+	stepped := of("stepped")
+	require.EqualValues(t, 50, stepped.Recent[29])
+	require.Equal(t, base-3_600_000, stepped.Points[0].Start)
+	require.Equal(t, http.StatusNotFound, s.get("/api/history?deviceNum=none").code)
+}
+
+func TestAStreamThatSaysNotMeasuredIsNotADeadOne(t *testing.T) {
+	t.Parallel()
+	s := start(t, nil)
+	s.publish("quality/cam/1", `{"lostRate":"N/A"}`)
+	s.until("it is listed with its reason", func() bool { return s.streams("state=unmeasured").Total == 1 })
+	require.Zero(t, s.streams("state=active").Total)
+	s.publish("quality/cam/1", `{"lostRate":1}`, `{"lostRate":null}`)
+	s.until("one such sample among others changes nothing", func() bool { return s.streams("state=active").Total == 1 })
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/streamgauge/streamgauge/testenv/night"
 )
 
-// loadNight stores the last eight hours as `centre import` would.
+// loadNight stores the last eight hours, and the days before them, as `centre import` would.
 func (d *demo) loadNight(ctx context.Context) error {
 	d.night = night.Until(time.Now())
 	var messages []store.Message
-	for _, m := range d.night.Messages(d.night.Start.Add(night.Length)) {
+	for _, m := range append(d.night.Before(), d.night.Messages(d.night.Start.Add(night.Length))...) {
 		messages = append(messages, store.Read(m.Body, 0))
 	}
 	_, err := d.centre.Store.Add(ctx, time.Now(), messages)
@@ -39,7 +39,7 @@ The centre also has a simulated night of three sites, from %s:
   north  the four cameras on switch-a lost packets from %s to %s, and Cellar has never reported
   south  Staff car park is getting worse, and has had bad video since %s
   east   its uplink was down from %s to %s, and its results came afterwards
-Ask it:
+Open the fleet page, or ask:
   streamgauge report --since 8h --centre-url %s
   curl %s/api/incidents
 `, clock(n.Start), clock(n.SwitchFault), clock(n.SwitchFixed), clock(n.Worsened), clock(n.UplinkCut), clock(n.UplinkBack), url, url)

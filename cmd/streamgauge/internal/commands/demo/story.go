@@ -16,7 +16,7 @@ func (d *demo) play(ctx, running context.Context) error {
 		d.Streams, d.gateway.Listening[0], windowLength)
 	fmt.Fprintf(d.Out, "%d more publish nothing: the gateway probes their video over RTSP.\n", len(probedCameras))
 	fmt.Fprintf(d.Out, "Status page: http://%s\n", d.gateway.HTTP.Addr())
-	fmt.Fprintf(d.Out, "Centre: %s\n", d.centre.Wording.BaseURL)
+	fmt.Fprintf(d.Out, "Fleet page:  %s\n", d.centre.Wording.BaseURL)
 	if d.KeepRunning {
 		d.tellNight()
 	} else {

@@ -1,15 +1,13 @@
 // The verdict, the three links and the backlog.
-import { $, count, duration, el, show } from "./view.js";
+import { showVerdict } from "./shared/verdict.js";
+import { $, count, duration, el, moment, show } from "./shared/view.js";
 
 export function showStatus(s) {
   document.title = `${s.ok ? "" : "⚠ "}${s.site} · streamgauge`;
-  document.body.classList.remove("stale");
   show($("#site"), s.site);
-  show($("#about"), `${s.version} · up ${duration(s.time - s.started)} · updated ${new Date(s.time).toLocaleTimeString()}`);
-  showVerdict(s.ok ? "good" : s.ready ? "warn" : "bad", s.summary, [
-    ...s.problems.map((f) => finding("", f)),
-    ...s.notes.map((f) => finding("quiet", f)),
-  ]);
+  show($("#about"), `${s.version} · up ${duration(s.time - s.started)} · updated ${moment(s.time)}`);
+  showVerdict(s.ok ? "good" : s.ready ? "warn" : "bad", s.summary, s.problems, s.notes);
+  showStart(s.firstSample);
   show($("#cards"),
     link("MQTT", s.links.mqtt, `${count(s.samples.stored)} samples stored`),
     link("Redis", s.links.redis, s.room.text),
@@ -22,23 +20,13 @@ export function showStatus(s) {
     el("span", "dot bad", `from ${s.severeThreshold} %`));
 }
 
-export function showUnreachable(error) {
-  document.title = "⚠ streamgauge";
-  document.body.classList.add("stale");
-  showVerdict("bad", "The gateway does not answer.", [
-    finding("", { what: `What is shown below is out of date (${error.message.trim()}).`, do: "Check that it is running. This page keeps trying." }),
-  ]);
-}
-
-function showVerdict(grade, summary, findings) {
-  $("#verdict").className = `panel ${grade}`;
-  show($("#summary"), summary);
-  show($("#findings"), ...findings);
-}
-
-function finding(className, f) {
-  const advice = f.do.split("`").map((part, i) => (i % 2 ? el("code", "", part) : part));
-  return el("li", className, el("strong", "", f.what), " ", ...advice);
+function showStart(first) {
+  $("#start").hidden = !first;
+  if (!first) return;
+  $("#by-mqtt").hidden = !first.topic;
+  $("#by-command").hidden = !first.command;
+  show($("#topic"), first.topic);
+  show($("#command"), first.command);
 }
 
 function card(name, grade, text, ...details) {
