@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -11,6 +12,7 @@ import (
 	"github.com/streamgauge/streamgauge/deploy"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/faulty"
+	"github.com/streamgauge/streamgauge/testenv/fleet"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
 
@@ -88,4 +90,13 @@ var streamComesLate = fault{name: "a watcher takes results before there is a str
 	s.await("the watcher has taken results", func() bool { return len(s.subscriber.Results()) >= 2*s.Streams })
 	during()
 	s.createStream(deploy.JetStream())
+	// Until then they are unconfirmed, and would give way to a full disk. That is a stated limit.
+	taken := s.subscriber.Results()
+	s.await("the stream has what the watcher took", func() bool {
+		stored := map[string]bool{}
+		for _, r := range s.centre.Results() {
+			stored[r.ID] = true
+		}
+		return s.reader.CatchUp() == nil && !slices.ContainsFunc(taken, func(r fleet.Result) bool { return !stored[r.ID] })
+	})
 }}
