@@ -17,21 +17,26 @@ type SenderRejects struct {
 	Reject
 }
 
-// sendersPerReason are kept. The one that has been quiet longest makes way.
+// sendersPerReason are kept at least. At twice as many, the half that has been quiet longest makes way.
 const sendersPerReason = 200
 
 var clientPort = regexp.MustCompile(`:\d+(\)?)$`)
 
 type senderLog map[string]SenderRejects
 
-func (l senderLog) add(r Reject, device string, n int) {
-	name := cmp.Or(device, clientPort.ReplaceAllString(r.Client, "$1"), r.Topic)
-	before, known := l[name]
-	if !known && len(l) == sendersPerReason {
-		delete(l, slices.MinFunc(slices.Collect(maps.Values(l)), func(a, b SenderRejects) int { return cmp.Compare(a.serial, b.serial) }).Sender)
+// add takes the deviceNum as the name, if there is one.
+func (l senderLog) add(r Reject, name string, n int) {
+	if name == "" {
+		name = cmp.Or(clientPort.ReplaceAllString(r.Client, "$1"), r.Topic)
 	}
-	l[name] = SenderRejects{name, before.Count + uint64(n), r}
+	if l[name] = (SenderRejects{name, l[name].Count + uint64(n), r}); len(l) == 2*sendersPerReason {
+		for _, quiet := range slices.SortedFunc(maps.Values(l), latestFirst)[sendersPerReason:] {
+			delete(l, quiet.Sender)
+		}
+	}
 }
+
+func latestFirst(a, b SenderRejects) int { return cmp.Compare(b.serial, a.serial) }
 
 // RejectsBySender returns those of a reason, or with "" of any, that have a text in them in any case. The latest come first.
 func (p *Pipeline) RejectsBySender(reason, search string) []SenderRejects {
@@ -47,6 +52,6 @@ func (p *Pipeline) RejectsBySender(reason, search string) []SenderRejects {
 	found = slices.DeleteFunc(found, func(s SenderRejects) bool {
 		return !strings.Contains(strings.ToLower(strings.Join([]string{s.Sender, s.Client, s.Topic, s.Cause, s.Payload}, "\n")), search)
 	})
-	slices.SortFunc(found, func(a, b SenderRejects) int { return cmp.Compare(b.serial, a.serial) })
+	slices.SortFunc(found, latestFirst)
 	return found
 }
