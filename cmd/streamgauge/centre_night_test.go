@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,7 +60,12 @@ func TestCentreExplainsANight(t *testing.T) {
 	}, found)
 	require.Len(t, ask[centreserver.Incidents](c, fmt.Sprint("/api/incidents?site=north&from=", n.SwitchFault.UnixMilli())).Incidents, 6)
 	hours := ask[store.History](c, "/api/history?site=south&deviceNum=car-park&channelNum=1&step=hour").Points
-	require.True(t, slices.IsSortedFunc(hours, func(a, b store.Point) int { return int(1e4 * (a.LostRate - b.LostRate)) }), "it gets worse")
+	var degraded []float64
+	for _, hour := range hours {
+		degraded = append(degraded, float64(hour.DegradedCount)/float64(hour.SampleCount))
+	}
+	require.IsNonDecreasing(t, degraded)
+	require.Greater(t, hours[len(hours)-1].LostRate, 4*hours[0].LostRate, "it gets worse")
 
 	// The period ends before any window that is still due, so the two do not differ by when they are asked.
 	period := []string{"report", "--timezone", "UTC", "--from", fmt.Sprint(n.Start.Add(7 * time.Minute).UnixMilli()), "--to", fmt.Sprint(end.Add(-3 * time.Minute).UnixMilli())}

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/browser"
 	"github.com/streamgauge/streamgauge/testenv/fleet"
 )
 
 // timeViews loads each view of the fleet page in Chromium, which shares the machine, until it has been painted.
 func (c *benchCentre) timeViews(from, to time.Time) {
-	page, period := testenv.StartBrowser(c.t).MustPage(), fmt.Sprintf("&from=%d&to=%d", from.UnixMilli(), to.UnixMilli())
+	page, period := browser.Start(c.t).MustPage(), fmt.Sprintf("&from=%d&to=%d", from.UnixMilli(), to.UnixMilli())
 	for _, view := range [][2]string{
 		{"now", ""}, {"map of the night", "view=map" + period}, {"map of last night, by default", "view=map"}, {"map searched", "view=map&q=nvr-6" + period},
 		{"camera", "view=camera&site=site-0&deviceNum=" + fleet.DeviceNum(50) + period},

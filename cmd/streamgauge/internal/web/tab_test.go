@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
+	"github.com/streamgauge/streamgauge/testenv/browser"
 )
 
 const (
@@ -40,7 +41,7 @@ type tab struct {
 }
 
 func openTab(t *testing.T, address string) *tab {
-	p := &tab{Page: testenv.StartBrowser(t).MustPage(), t: t}
+	p := &tab{Page: browser.Start(t).MustPage(), t: t}
 	fault := func(text string) {
 		p.mu.Lock()
 		defer p.mu.Unlock()

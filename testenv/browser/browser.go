@@ -1,4 +1,5 @@
-package testenv
+// Package browser runs Chromium for the pages' tests and benchmark.
+package browser
 
 import (
 	"cmp"
@@ -7,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/go-rod/rod"
+
+	"github.com/streamgauge/streamgauge/testenv"
 )
 
-// StartBrowser starts a Chromium, or the program that CHROMIUM names, which can reach nothing but loopback.
-func StartBrowser(t TB) *rod.Browser {
+// Start starts a Chromium, or the program that CHROMIUM names, which can reach nothing but loopback.
+func Start(t testenv.TB) *rod.Browser {
 	profile := t.TempDir()
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
@@ -21,14 +24,14 @@ func StartBrowser(t TB) *rod.Browser {
 		args = append(args, "--no-sandbox") // Chromium will not start as root with it.
 	}
 	var portAndPath []string
-	chromium := NewProcess(t, func() bool {
+	chromium := testenv.NewProcess(t, func() bool {
 		text, _ := os.ReadFile(filepath.Join(profile, "DevToolsActivePort"))
 		portAndPath = strings.Fields(string(text))
 		return len(portAndPath) == 2
-	}, Program(t, cmp.Or(os.Getenv("CHROMIUM"), "chromium")), args...)
+	}, testenv.Program(t, cmp.Or(os.Getenv("CHROMIUM"), "chromium")), args...)
 	chromium.Start()
 
-	browser := rod.New().ControlURL("ws://127.0.0.1:" + portAndPath[0] + portAndPath[1]).Timeout(5 * Patience).
+	browser := rod.New().ControlURL("ws://127.0.0.1:" + portAndPath[0] + portAndPath[1]).Timeout(5 * testenv.Patience).
 		WithPanic(func(err any) { t.Fatalf("%v", err) }).MustConnect()
 	t.Cleanup(func() {
 		_ = browser.Close() // It may hang up before it answers.
