@@ -2,6 +2,7 @@ package window
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,14 +32,17 @@ func (u *unmeasuredStreams) note(t *tracked, measured bool, now time.Time, cfg *
 	}
 }
 
-func (u *unmeasuredStreams) forgetBefore(limit time.Time) map[telemetry.Stream]time.Time {
+func (u *unmeasuredStreams) forgetBefore(limit time.Time) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	maps.DeleteFunc(u.last, func(_ telemetry.Stream, last time.Time) bool { return last.Before(limit) })
-	return maps.Clone(u.last)
 }
 
-// Unmeasured returns the streams that report to this gateway, but only that their loss is not measured, and when each last did.
-func (s *Store) Unmeasured() map[telemetry.Stream]time.Time {
-	return s.adder.unmeasured.forgetBefore(s.cfg.Now().Add(-s.cfg.SilentAfter))
+// Unmeasured returns the streams that report to this gateway, but only that their loss is not measured.
+func (s *Store) Unmeasured() []telemetry.Stream {
+	u := &s.adder.unmeasured
+	u.forgetBefore(s.cfg.Now().Add(-s.cfg.SilentAfter))
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.Collect(maps.Keys(u.last))
 }

@@ -38,24 +38,27 @@ func PageOf(all ...Incident) string {
 	first := all[0]
 	from, to, open, query := first.Start, first.Start, false, url.Values{"view": {"map"}, "site": {first.Site}}
 	for _, i := range all {
-		if from, to, open = min(from, i.Start), max(to, *cmp.Or(i.End, &i.Start)), open || i.End == nil; i.Site != first.Site {
+		from, to, open = min(from, i.Start), max(to, *cmp.Or(i.End, &i.Start)), open || i.End == nil
+		if i.Site != first.Site {
 			query.Del("site")
 		}
 	}
 	const leastMargin = 15 * 60_000
 	margin := max((to-from)/4, leastMargin)
-	if query.Set("from", strconv.FormatInt(max(from-margin, 0), 10)); !open {
+	query.Set("from", strconv.FormatInt(max(from-margin, 0), 10))
+	if !open {
 		query.Set("to", strconv.FormatInt(to+margin, 10))
 	}
-	if len(all) == 1 {
-		query.Set("at", strconv.FormatInt(first.Start, 10))
+	if len(all) > 1 {
+		return "?" + query.Encode()
 	}
-	switch {
-	case len(all) > 1:
-	case first.Kind == Unit:
+	query.Set("at", strconv.FormatInt(first.Start, 10))
+	if first.Kind == Unit {
 		query.Set("unit", first.UnitID)
-	case first.Kind != Site:
-		query["view"], query["deviceNum"], query["channelNum"] = []string{"camera"}, []string{first.DeviceNum}, []string{first.ChannelNum}
+	} else if first.Kind != Site {
+		query.Set("view", "camera")
+		query.Set("deviceNum", first.DeviceNum)
+		query.Set("channelNum", first.ChannelNum)
 	}
 	return "?" + query.Encode()
 }

@@ -94,8 +94,8 @@ func (s *Store) History(ctx context.Context, now time.Time, q HistoryQuery) (h H
 		}
 		h.Step = cmp.Or(h.Step, ByHour)
 		h.Points = t.readPoints(id, p, map[Step]int64{ByHour: hour, ByDay: day}[h.Step], windows, true)
-		if n := len(h.Points); n > 0 {
-			h.UnitID = cmp.Or(h.Points[n-1].totals.UnitID, h.UnitID)
+		for i := range h.Points {
+			h.UnitID = cmp.Or(h.Points[i].totals.UnitID, h.UnitID)
 		}
 		h.Incidents = t.describe(t.incidents(`stream = $1 AND kind IN ('degraded', 'silent') AND ended > $2 AND started < $3 AND shown`, id, q.From, q.To))
 	})

@@ -63,8 +63,11 @@ func (u *Update) noteClock(s *Stream, key string, sample *telemetry.Sample) {
 	if u.Clocks == nil {
 		u.Clocks = map[string]string{}
 	}
-	if u.Clocks[key], s.clockAhead, s.clockNoted, s.undated = strconv.FormatInt(ahead, 10), ahead, true, undated; undated {
+	s.clockAhead, s.clockNoted, s.undated = ahead, true, undated
+	if undated {
 		u.Clocks[key] = ""
+	} else {
+		u.Clocks[key] = strconv.FormatInt(ahead, 10)
 	}
 }
 

@@ -32,8 +32,10 @@ func (s *Server) incidents(w http.ResponseWriter, r *http.Request, p *params) (e
 		return err
 	}
 	body.Incidents = slices.DeleteFunc(body.Incidents, func(i incident.Incident) bool {
-		// A site's incident bears on all its units.
-		return (i.Kind != incident.Site || q.Site == "" && q.Unit != "" || q.Search != "") && !q.Matches(i.Site, i.UnitID, i.Name, i.Stream)
+		if i.Kind == incident.Site && q.Site != "" && q.Search == "" {
+			return false // A site's incident bears on all its units.
+		}
+		return !q.Matches(i.Site, i.UnitID, i.Name, i.Stream)
 	})
 	if limit > 0 {
 		body.Incidents = incident.WithoutParts(body.Incidents)

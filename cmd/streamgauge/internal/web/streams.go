@@ -75,7 +75,7 @@ func streams(gateway *health.Monitor) http.Handler {
 // problems says why streams are not measured.
 func problems(gateway *health.Monitor) map[telemetry.Stream]string {
 	why := map[telemetry.Stream]string{}
-	for id := range gateway.Store.Unmeasured() {
+	for _, id := range gateway.Store.Unmeasured() {
 		why[id] = "it reports, but says that its loss is not measured"
 	}
 	maps.Copy(why, gateway.Cameras.Status().Unmeasured)

@@ -2,11 +2,10 @@
 import { chosenPeriod, samePeriod } from "./filters.js";
 import { IncidentTable, length, streamName } from "./incidents.js";
 import { get, state } from "./shared/api.js";
-import { facts, lossFacts, lossLines, TimeChart } from "./shared/chart.js";
+import { facts, lossFacts, lossLines, sum, TimeChart } from "./shared/chart.js";
 import { $, count, el, foreign, link, percent, roughPeriod, show } from "./shared/view.js";
 
 const day = 86_400_000;
-const sum = (points, value) => points.reduce((total, p) => total + value(p), 0);
 const degradedShare = (points) => (100 * sum(points, (p) => p.degradedCount)) / sum(points, (p) => p.sampleCount);
 
 export function cameraView(refresh) {

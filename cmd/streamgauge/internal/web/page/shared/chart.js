@@ -141,13 +141,14 @@ function hatch(ctx, scale) {
   return ctx.createPattern(tile.canvas, "repeat");
 }
 
+export const sum = (points, value) => points.reduce((total, p) => total + value(p), 0);
+
 // lossFacts sums up points, as pairs of a name and a value.
 export function lossFacts(points) {
   if (!points.length) return [];
-  const sum = (value) => points.reduce((total, p) => total + value(p), 0);
   const peak = (p) => p.lostRateMax ?? p.lostRate, worst = points.reduce((a, b) => (peak(b) > peak(a) ? b : a));
   return [
-    ["Mean loss", percent(sum((p) => p.lostRate * p.sampleCount) / sum((p) => p.sampleCount))],
+    ["Mean loss", percent(sum(points, (p) => p.lostRate * p.sampleCount) / sum(points, (p) => p.sampleCount))],
     ["Peak", peak(worst) ? `${percent(peak(worst))}, ${moment(worst.start)}` : percent(0)],
   ];
 }
