@@ -46,7 +46,7 @@ test-ownredis: servers
 # The centre's tests again, on PostgreSQL, and those of several centres.
 test-postgres:
 	@.ci/need redis-server mosquitto_pub initdb
-	TEST_DATABASE=postgres $(TEST) ./reporter/centre/store
+	TEST_DATABASE=postgres $(TEST) -tags postgres ./reporter/centre/store
 	TEST_DATABASE=postgres $(TEST) -tags postgres -run '^TestCentre' ./cmd/streamgauge ./testenv/chaos
 
 # A minute of known loss through the probe and the poller, with real MediaMTX and ffmpeg. For Linux.

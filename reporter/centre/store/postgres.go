@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"time"
@@ -42,7 +43,9 @@ func Postgres(url string) (*Store, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 5 * time.Second
 	}
-	writer, reader := stdlib.OpenDB(*config), stdlib.OpenDB(*config)
+	// pgx would trust a connection that was used in the last second, though the server may have restarted since.
+	ping := stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true })
+	writer, reader := stdlib.OpenDB(*config, ping), stdlib.OpenDB(*config, ping)
 	writer.SetMaxOpenConns(2) // A migration takes one for its lock.
 	reader.SetMaxOpenConns(readers)
 	reader.SetMaxIdleConns(readers)
