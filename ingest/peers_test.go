@@ -138,6 +138,7 @@ func TestMQTT5ClientsAreToldWhy(t *testing.T) {
 	disconnected(d, 0x8e)
 	reject := g.awaitReject(ingest.ReasonConnection, "same client id, from "+successor.LocalAddr().String())
 	require.Equal(t, "camera ("+d.LocalAddr().String()+")", reject.Client)
+	successor.publish("quality/cam1/1", undated) // Its CONNACK comes a moment before the broker counts it as logged in.
 	g.stop()
 	disconnected(successor, 0x8b)
 }
