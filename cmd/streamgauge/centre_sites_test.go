@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/centreserver"
+	"github.com/streamgauge/streamgauge/reporter/centre/incident"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -125,4 +126,39 @@ func TestCentreOffLoopbackLetsOnlySitesIn(t *testing.T) {
 	require.ErrorIs(t, err, nats.ErrAuthorization)
 	sendTo(t, c.NATSURL(), login).send(second("north", "cam", time.Now(), -1, 0))
 	c.awaitSamples("north", 10)
+}
+
+func TestCentreRenamesASiteWithItsHistoryIncidentsAndLogin(t *testing.T) {
+	t.Parallel()
+	c, now := startRealCentre(t), time.Now()
+	url, login := c.addSite("north")
+	c.addSite("south")
+	site := sendTo(t, url, login, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	site.send(second("north", "cam", now, -60, 50))
+	c.awaitSamples("north", 10)
+	incidents := func() []incident.Incident {
+		return ask[struct{ Incidents []incident.Incident }](c, "/api/incidents").Incidents
+	}
+	before := incidents()
+	require.Len(t, before, 1)
+
+	c.command("site", "rename", "north", "south").failedWith(t, "cannot be joined")
+	c.command("site", "rename", "west", "east").failedWith(t, "does not know it")
+	for i, names := range [][2]string{{"north", "harbour"}, {"harbour", "north"}, {"north", "dock"}} {
+		c.command("site", "rename", names[0], names[1]).succeeded(t)
+		site.send(second("north", "cam", now, -60, 50), second("north", "cam", now, i-59, 50), heartbeat("north"))
+		c.awaitSamples(names[1], int64(20+10*i))
+		after := incidents()
+		require.Len(t, after, 1)
+		require.Equal(t, []string{before[0].ID, names[1]}, []string{after[0].ID, after[0].Site})
+	}
+	require.Len(t, ask[centreserver.Sites](c, "/api/sites").Sites, 2)
+
+	for _, args := range [][]string{{"add", "north", "--new-password"}, {"remove", "north"}, {"rename", "south", "harbour"}} {
+		c.command(append([]string{"site"}, args...)...).failedWith(t, `a former name of the site "dock"`)
+	}
+	c.command("site", "add", "dock").failedWith(t, "--new-password")
+	site.send(heartbeat("north"))
+	c.command("site", "remove", "dock").succeeded(t)
+	testenv.Eventually(t, "its login has ended", func() bool { return !site.Conn().IsConnected() })
 }

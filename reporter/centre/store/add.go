@@ -96,6 +96,7 @@ func (s *Store) Add(ctx context.Context, now time.Time, messages []Message) (o O
 				b.setAside(m)
 				continue
 			}
+			r.Site = b.presentName(r.Site)
 			from, to := r.WindowStart, r.WindowEnd
 			if r.IsEvent() {
 				from, to = r.Time, r.Time

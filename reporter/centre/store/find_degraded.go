@@ -38,7 +38,7 @@ func (w *writer) findDegradation(s *stream, from int64, late []int64) {
 	var found []finding
 	for _, span := range incident.Degradations(windows, settled) {
 		f := finding{
-			id: incident.ID(incident.Degraded, s.site, string(s.Key()), span.From), kind: incident.Degraded, site: s.site, unitID: span.UnitID, stream: s.id,
+			id: incident.ID(incident.Degraded, w.firstName(s.site), string(s.Key()), span.From), kind: incident.Degraded, site: s.site, unitID: span.UnitID, stream: s.id,
 			Period: span.Period, shown: true, peak: span.Peak, windowMs: span.WindowMs, lastBad: span.To, closesAt: span.ClosesAt(w.clock),
 		}
 		if i := slices.IndexFunc(old, func(o incidentRow) bool { return o.lastBad == f.lastBad }); i >= 0 {

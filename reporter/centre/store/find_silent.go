@@ -74,7 +74,7 @@ func (w *writer) findSilence(s *stream, changed int64) {
 			w.query(`SELECT unit_id FROM series WHERE stream = $1 AND unit_id <> '' AND since <= $2 ORDER BY since DESC LIMIT 1`, s.id, silence.From+joinSlack).one(&silence.UnitID)
 		}
 		f := finding{
-			id: incident.ID(incident.Silent, s.site, string(s.Key()), silence.From), kind: incident.Silent, site: s.site, unitID: silence.UnitID, stream: s.id,
+			id: incident.ID(incident.Silent, w.firstName(s.site), string(s.Key()), silence.From), kind: incident.Silent, site: s.site, unitID: silence.UnitID, stream: s.id,
 			Period: silence.Period, guessed: !silence.Confirmed, peak: noPeak, windowMs: incident.SilentWindowMs,
 		}
 		// The gateway's own word is enough to show it. Otherwise openSilences does, in time.

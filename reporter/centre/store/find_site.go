@@ -132,7 +132,7 @@ func (w *writer) findSite(site string, c contact) {
 	var found []finding
 	add := func(p timeline.Period, about, problems string) {
 		found = append(found, finding{
-			id: incident.ID(incident.Site, site, about, p.From), kind: incident.Site, site: site, Period: p, shown: true, peak: noPeak, problems: problems,
+			id: incident.ID(incident.Site, w.firstName(site), about, p.From), kind: incident.Site, site: site, Period: p, shown: true, peak: noPeak, problems: problems,
 		})
 	}
 	for _, outage := range c.all.Outages(w.clock, w.readDowntime(site, c.from)) {

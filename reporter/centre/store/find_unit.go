@@ -60,7 +60,7 @@ func (w *writer) findUnit(u unit, changed int64) {
 	for _, group := range incident.Groups(onsets, w.sizeAt(u)) {
 		start, streams := onsets[group.First].Start, map[int64]bool{}
 		f := finding{
-			id: incident.ID(incident.Unit, u.site, telemetry.Escape(u.id), start), kind: incident.Unit, site: u.site, unitID: u.id,
+			id: incident.ID(incident.Unit, w.firstName(u.site), telemetry.Escape(u.id), start), kind: incident.Unit, site: u.site, unitID: u.id,
 			Period: timeline.Period{From: start}, shown: true, peak: noPeak,
 		}
 		for i := group.First; i < group.End; i++ {

@@ -109,6 +109,7 @@ type writer struct {
 	*tx
 	state
 	*catalog
+	renames
 	// now is the time on the wall. Rules go by the state's clock, which is behind it while messages wait.
 	now int64
 	// regroup holds, for each unit whose incidents may have changed, the earliest start that is affected.
@@ -121,7 +122,7 @@ func (s *Store) write(ctx context.Context, now time.Time, work func(*writer)) er
 	return s.inTurn(ctx, func() error {
 		err := s.transact(ctx, s.writer, s.beginWrite, func(t *tx) {
 			before := t.readState()
-			w := &writer{tx: t, state: before, catalog: s.ids.ready(), now: now.UnixMilli(), regroup: map[unit]int64{}}
+			w := &writer{tx: t, state: before, catalog: s.ids.ready(), renames: t.readRenames(), now: now.UnixMilli(), regroup: map[unit]int64{}}
 			w.clock = min(w.clock, w.now) // The wall's may have been set back.
 			if work(w); w.state != before {
 				t.exec(`UPDATE state SET clock = $1, earliest = $2, windows_from = $3, rollups_from = $4, unreadable = $5`,

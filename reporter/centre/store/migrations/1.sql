@@ -25,6 +25,9 @@ CREATE TABLE sites (
   problems       TEXT NOT NULL DEFAULT ''   -- one a line
 );
 
+-- What comes under a former name is stored under the site's present one.
+CREATE TABLE renames (former TEXT PRIMARY KEY, site TEXT NOT NULL, is_first BOOLEAN NOT NULL);
+
 CREATE TABLE streams (
   id          SERIAL_KEY,
   site        TEXT NOT NULL,

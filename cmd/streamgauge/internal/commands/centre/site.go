@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 type siteCmd struct {
 	Add    addCmd    `cmd:"" help:"Give a site a login, and print the settings for its gateway."`
 	Remove removeCmd `cmd:"" help:"End a site's access and its alerts. Its history stays."`
+	Rename renameCmd `cmd:"" help:"Give a site another name. Its history and its login go with it."`
 	List   listCmd   `cmd:"" help:"Show each site's state."`
 }
 
@@ -46,10 +48,27 @@ type gatewaySettings struct {
 
 const maxSiteName = 200
 
-func (cmd *addCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
-	name := strings.TrimSpace(cmd.Name)
+func newName(given string) (string, error) {
+	name := strings.TrimSpace(given)
 	if name == "" || len(name) > maxSiteName || console.Escape(name) != name {
-		return fmt.Errorf("the site %.60q: its name must be printable, and of 1 to %d bytes", cmd.Name, maxSiteName)
+		return "", fmt.Errorf("the site %.60q: its name must be printable, and of 1 to %d bytes", given, maxSiteName)
+	}
+	return name, nil
+}
+
+// dropLogins deletes those of some names, and reports whether there was any. A renamed site's login keeps its old name.
+func dropLogins(logins map[string]credentials.Device, names []string) bool {
+	before := len(logins)
+	for _, name := range names {
+		delete(logins, name)
+	}
+	return len(logins) < before
+}
+
+func (cmd *addCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
+	name, err := newName(cmd.Name)
+	if err != nil {
+		return err
 	} else if c.NATSURL != "" {
 		return errors.New("with --nats-url, logins are that server's own: make one there. A site is known from its first message")
 	}
@@ -62,11 +81,16 @@ func (cmd *addCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
 		return err
 	}
 	err = devicefile.Edit(c.LoginsFile(), func(logins map[string]credentials.Device) error {
-		if _, has := logins[name]; has && !cmd.NewPassword {
-			return fmt.Errorf("the site %q has a login, whose password is not kept; --new-password replaces it", name)
-		}
-		logins[name] = login
-		return c.withStore(func(s *store.Store) error { return s.AddSite(ctx, time.Now(), name) })
+		return c.withStore(func(s *store.Store) error {
+			names, err := s.Names(ctx, name)
+			if err != nil {
+				return err
+			} else if dropLogins(logins, names) && !cmd.NewPassword {
+				return fmt.Errorf("the site %q has a login, whose password is not kept; --new-password replaces it", name)
+			}
+			logins[name] = login
+			return s.AddSite(ctx, time.Now(), name)
+		})
 	})
 	if err != nil {
 		return err
@@ -101,17 +125,22 @@ type removeCmd struct {
 	Name string `arg:"" help:"The site's name."`
 }
 
-// Run ends the access first, which needs no database.
+// Run ends the access even if the database is away, unless the login has a former name.
 func (cmd *removeCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
-	logins, err := devicefile.Read(c.LoginsFile())
-	_, hadLogin := logins[cmd.Name]
-	if hadLogin {
-		err = devicefile.Edit(c.LoginsFile(), func(logins map[string]credentials.Device) error { delete(logins, cmd.Name); return nil })
+	names, hadLogin := []string{cmd.Name}, false
+	err := c.withExistingStore(func(s *store.Store) error {
+		all, err := s.Names(ctx, cmd.Name)
+		if err != nil {
+			return err
+		}
+		names = all
+		return s.RemoveSite(ctx, time.Now(), cmd.Name)
+	})
+	if _, absent := os.Stat(c.LoginsFile()); !errors.Is(absent, fs.ErrNotExist) && !errors.Is(err, store.ErrFormerName) {
+		if err := devicefile.Edit(c.LoginsFile(), func(logins map[string]credentials.Device) error { hadLogin = dropLogins(logins, names); return nil }); err != nil {
+			return err
+		}
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	err = c.withExistingStore(func(s *store.Store) error { return s.RemoveSite(ctx, time.Now(), cmd.Name) })
 	switch {
 	case err != nil && hadLogin:
 		return fmt.Errorf("the login of %q is gone, but not its alerts; run this again: %w", cmd.Name, err)
@@ -122,6 +151,23 @@ func (cmd *removeCmd) Run(ctx context.Context, con console.Console, c *Cmd) erro
 	default:
 		con.Notef("Removed %s: its alerts have ended, and its history stays. It has no login here, so stop its gateway, or its next heartbeat brings it back.", console.Name(cmd.Name))
 	}
+	return nil
+}
+
+type renameCmd struct {
+	From string `arg:"" name:"old" help:"The site's name."`
+	To   string `arg:"" name:"new" help:"A name that no other site has had."`
+}
+
+func (cmd *renameCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
+	name, err := newName(cmd.To)
+	if err != nil {
+		return err
+	}
+	if err := c.withExistingStore(func(s *store.Store) error { return s.RenameSite(ctx, time.Now(), cmd.From, name) }); err != nil {
+		return fmt.Errorf("the site %q: %w", cmd.From, err)
+	}
+	con.Notef("Renamed %s to %s. Its gateway needs no change: what comes under the old name is stored under the new.", console.Name(cmd.From), console.Name(name))
 	return nil
 }
 
