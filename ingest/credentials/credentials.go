@@ -15,8 +15,8 @@ const (
 	// hashCost is as high as lets 5,000 devices log in on one core well within a minute after a
 	// restart. BenchmarkLogin in package ingest measures it.
 	hashCost = 6
-	// maxPassword is the most bytes that bcrypt reads.
-	maxPassword = 72
+	// MaxPassword is the most bytes that bcrypt reads.
+	MaxPassword = 72
 )
 
 // Device is one login, with what it may publish.
@@ -42,8 +42,8 @@ func (d *Device) MayPublish(deviceNum string) bool {
 
 // SetPassword keeps a salted hash of the password.
 func (d *Device) SetPassword(password string) error {
-	if password == "" || len(password) > maxPassword {
-		return fmt.Errorf("the password for %q must have 1 to %d bytes", d.Name, maxPassword)
+	if password == "" || len(password) > MaxPassword {
+		return fmt.Errorf("the password for %q must have 1 to %d bytes", d.Name, MaxPassword)
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), hashCost)
 	if err != nil {
@@ -55,7 +55,7 @@ func (d *Device) SetPassword(password string) error {
 
 // HasPassword reports whether the password is the device's. It takes a few milliseconds of CPU.
 func (d *Device) HasPassword(password []byte) bool {
-	return len(password) <= maxPassword && bcrypt.CompareHashAndPassword([]byte(d.Hash), password) == nil
+	return len(password) <= MaxPassword && bcrypt.CompareHashAndPassword([]byte(d.Hash), password) == nil
 }
 
 // Equal reports whether both entries allow the same.

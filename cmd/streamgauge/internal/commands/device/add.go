@@ -2,6 +2,7 @@ package device
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 )
 
 type addCmd struct {
-	Names       []string `arg:"" optional:"" name:"name" help:"Each device's deviceNum, which is its user name. With none, they are read from standard input, one a line, each with an optional tab and password."`
+	Names       []string `arg:"" optional:"" name:"name" help:"Each device's deviceNum, which is its user name. With none, a list is read from standard input: a name a line, each with an optional password, as TSV or CSV."`
 	Grant       []string `placeholder:"DEVICENUM" xor:"grant" help:"Further deviceNums that it may publish for."`
 	GrantAll    bool     `xor:"grant" help:"Let it publish for any deviceNum, as a recorder or polling script does."`
 	Generate    bool     `xor:"login" help:"Make a password and print it once, instead of reading one from the terminal or standard input."`
@@ -69,42 +70,54 @@ func (c *addCmd) Run(con console.Console, parent *Cmd) error {
 	return nil
 }
 
+var errNoDevice = errors.New("name a device, or pipe in a list with one name a line")
+
 // newcomers gathers the names and passwords.
 func (c *addCmd) newcomers(con console.Console) (all []newcomer, err error) {
-	for _, name := range c.Names {
-		all = append(all, newcomer{name: name})
+	seen := map[string]bool{}
+	add := func(n newcomer) error {
+		switch {
+		case strings.ContainsFunc(n.name, unicode.IsControl):
+			return fmt.Errorf("the name %q has a control character", n.name)
+		case n.password != "" && (c.Generate || c.Certificate):
+			return fmt.Errorf("%q has a password, which --generate and --certificate do not take", n.name)
+		case c.Generate:
+			n.password = rand.Text()
+		case n.password == "" && !c.Certificate:
+			return errors.New("a device has no password: give one, after a tab in a list, or use --generate or --certificate")
+		case len(n.password) > credentials.MaxPassword:
+			return fmt.Errorf("a password must have 1 to %d bytes", credentials.MaxPassword)
+		}
+		if seen[n.name] {
+			return fmt.Errorf("%q is given twice", n.name)
+		}
+		seen[n.name], all = true, append(all, n)
+		return nil
 	}
-	switch {
-	case len(all) == 0:
-		all, err = readList(con)
+	switch _, typed := terminal(con.In); {
+	case len(c.Names) == 0 && typed:
+	case len(c.Names) == 0:
+		var text []byte
+		if text, err = readInput(con.In); err == nil {
+			err = readList(text, add)
+		}
 	case c.Generate || c.Certificate:
-	case len(all) == 1:
-		all[0].password, err = readPassword(con, all[0].name)
+		for _, name := range c.Names {
+			err = cmp.Or(err, add(newcomer{name: name}))
+		}
+	case len(c.Names) == 1:
+		var password string
+		if password, err = readPassword(con, c.Names[0]); err == nil {
+			err = add(newcomer{c.Names[0], password})
+		}
 	default:
 		// This also stops `device add NAME PASSWORD` from making a device of the password.
 		err = errors.New("several names need --generate or --certificate; a password is never an argument")
 	}
-	if err != nil {
-		return nil, err
+	if err == nil && len(all) == 0 {
+		err = errNoDevice
 	}
-	seen := map[string]bool{}
-	for i := range all {
-		n := &all[i]
-		switch {
-		case strings.ContainsFunc(n.name, unicode.IsControl):
-			return nil, fmt.Errorf("the name %q has a control character", n.name)
-		case seen[n.name]:
-			return nil, fmt.Errorf("%q is given twice", n.name)
-		case n.password != "" && (c.Generate || c.Certificate):
-			return nil, fmt.Errorf("%q has a password, which --generate and --certificate do not take", n.name)
-		case c.Generate:
-			n.password = rand.Text()
-		case n.password == "" && !c.Certificate:
-			return nil, errors.New("a device has no password: give one, after a tab in a list, or use --generate or --certificate")
-		}
-		seen[n.name] = true
-	}
-	return all, nil
+	return all, err
 }
 
 // entries hashes the passwords, which takes milliseconds each, before the file is locked.
@@ -129,39 +142,20 @@ func terminal(in io.Reader) (fd int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// readLines returns the lines that are not blank, whatever their line ends.
-func readLines(in io.Reader) ([]string, error) {
+func readInput(in io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(console.Decode(in))
 	if err != nil {
 		return nil, fmt.Errorf("read standard input: %w", err)
 	}
-	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }), nil
-}
-
-func readList(con console.Console) ([]newcomer, error) {
-	var lines []string
-	if _, typed := terminal(con.In); !typed {
-		var err error
-		if lines, err = readLines(con.In); err != nil {
-			return nil, err
-		}
-	}
-	if len(lines) == 0 {
-		return nil, errors.New("name a device, or pipe in a list with one name a line")
-	}
-	all := make([]newcomer, len(lines))
-	for i, line := range lines {
-		name, password, _ := strings.Cut(line, "\t")
-		all[i] = newcomer{name: strings.TrimSpace(name), password: password}
-	}
-	return all, nil
+	return text, nil
 }
 
 func readPassword(con console.Console, name string) (string, error) {
 	fd, typed := terminal(con.In)
 	if !typed {
-		lines, err := readLines(con.In)
+		text, err := readInput(con.In)
+		lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+		lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 		if len(lines) > 1 {
 			err = errors.New("standard input must hold one line, the password")
 		}

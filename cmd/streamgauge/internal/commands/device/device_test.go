@@ -126,3 +126,45 @@ func TestMistakesChangeNothing(t *testing.T) {
 		require.Equal(t, before, after, c.args)
 	}
 }
+
+func TestListsAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
+	for list, password := range map[string]string{
+		"name\tpassword\ncam1\tsecret\n": "secret", "\"cam1\"\t\"secret\"\n": "secret", "cam1;secret\r\n": "secret", "cam1, secret": "secret",
+		"cam1\tsecret\t\n\t\t\n": "secret", "# north site\ncam1\tsecret": "secret",
+		"Logins;;\n\nPassword;Name;Device Num\nsecret;North gate;cam1\n;;Total\n": "secret",
+		"cam1\ta,b;c\"d|e f": "a,b;c\"d|e f", "cam1,\"a,\"\"b\"": "a,\"b", "name,password\ncam1,password": "password",
+	} {
+		f := newFile(t)
+		f.must(t, list, "add")
+		require.True(t, f.accepts(t, "cam1", password), "%q", list)
+		require.Equal(t, 2, strings.Count(f.must(t, "", "list"), "\n"), "%q", list)
+	}
+	for _, names := range []string{"# north site\ncam1\n", "Name\r\ncam1\r\n", "\"cam1\",\n", "name,deviceNum,url\nGate,cam1,\n"} {
+		require.Regexp(t, `^cam1\t\w+\n$`, newFile(t).must(t, names, "add", "--generate"), "%q", names)
+	}
+}
+
+func TestDoubtfulListsAreRefusedWithTheirLine(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ list, flag, want string }{
+		{"cam1\thunter2\n\ncam2\n", "", "line 3: a device has no password"},
+		{"cam1\thunter2\tnorth gate\n", "", "line 1: it has more than"},
+		{"Camera\tPassword\ncam1\thunter2\n", "", "line 1: it may be a header"},
+		{"cam1\thunter2\nuser\thunter2\ncam2\thunter2", "", "line 1: it is above the header on line 2"},
+		{"cam1\thunter2\n#cam2\thunter2", "", "line 2: it may be a comment"},
+		{"cam1\t\"hunter2\ncam2\thunter2", "", "line 1: a cell has"},
+		{"cam1\thunter2\ncam1\thunter2", "", `line 2: "cam1" is given twice`},
+		{"cam1\t" + strings.Repeat("hunter2", 11), "", "line 1: a password must"},
+		{"cam1\t1.23457E+11", "", "line 1: password is a rounded"},
+		{"3.402E+19\n", "--generate", "line 1: name 3.402E+19 is a rounded"},
+		{"cam1\ncam2;hunter2\n", "--generate", "line 2: it may be a name and a password"},
+		{"name\n", "--generate", "name a device"},
+	} {
+		f := newFile(t)
+		_, err := f.run(c.list, strings.Fields("add "+c.flag)...)
+		require.ErrorContains(t, err, c.want, "%q", c.list)
+		require.NotContains(t, err.Error(), "hunter2")
+		require.NoFileExists(t, string(f))
+	}
+}
