@@ -1,7 +1,6 @@
 package telemetry
 
 import (
-	"encoding/json"
 	"errors"
 	"math"
 	"unicode/utf8"
@@ -30,7 +29,7 @@ func ParseRecord(data []byte) (*Record, error) {
 	}
 	// A lostRate that is null or missing stays out of range, and is not taken for no loss.
 	r := Record{Result: Result{LostRate: -1}}
-	if err := json.Unmarshal(data, &r); err != nil {
+	if err := unmarshalRecord(data, &r); err != nil {
 		return nil, err
 	}
 	namesStream := r.DeviceNum != "" && r.ChannelNum != ""

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
@@ -95,4 +96,5 @@ func (r *Reader) readLines(ctx context.Context, file io.Reader, size int64, visi
 	}
 }
 
-func isPadding(r rune) bool { return r == ' ' || !strconv.IsPrint(r) }
+// isPadding includes what an array has around its records.
+func isPadding(r rune) bool { return strings.ContainsRune(" ,[]", r) || !strconv.IsPrint(r) }

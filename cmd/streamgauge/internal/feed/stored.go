@@ -30,6 +30,14 @@ func Find(ctx context.Context, js jetstream.JetStream, subject string) (string, 
 // CentreKey names, in the metadata of a centre's own stream, the URL of that centre.
 const CentreKey = "streamgauge-centre"
 
+// CentreWithMore returns the URL of the centre whose own stream this is, if that has dropped messages from a time on.
+func CentreWithMore(stream jetstream.Stream, from time.Time) string {
+	if info := stream.CachedInfo(); info.State.FirstSeq > 1 && info.State.FirstTime.After(from) {
+		return info.Config.Metadata[CentreKey]
+	}
+	return ""
+}
+
 // LeafAdvice ends the advice for a stream that was not found.
 const LeafAdvice = "A stream behind a leaf node needs its --nats-domain"
 

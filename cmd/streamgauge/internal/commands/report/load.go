@@ -62,7 +62,7 @@ func (l *loader) readSubject(ctx context.Context, js jetstream.JetStream, subjec
 	if feed.RemovesOnRead(stream) {
 		l.Console.Notef("stream %s keeps %s only until it is read, so the report covers just what waits there", info.Config.Name, subject)
 	}
-	if centre := info.Config.Metadata[feed.CentreKey]; centre != "" && info.State.FirstSeq > 1 && info.State.FirstTime.After(from) && !l.toldOfCentre {
+	if centre := feed.CentreWithMore(stream, from); centre != "" && !l.toldOfCentre {
 		l.Console.Notef("this stream keeps only what is recent; the centre has all: add --centre-url %s", centre)
 		l.toldOfCentre = true
 	}

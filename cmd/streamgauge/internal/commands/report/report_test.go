@@ -206,6 +206,8 @@ func TestReportReadsFilesAsTheyAreSaved(t *testing.T) {
 		"CR":                    {strings.ReplaceAll(clean, "\n", "\r"), ""},
 		"UTF-16":                {utf16, ""},
 		"no last line end":      {strings.TrimSpace(clean), ""},
+		"an array":              {"[" + strings.ReplaceAll(strings.TrimSpace(clean), "\n", ",") + "]", ""},
+		"counts as floats":      {strings.ReplaceAll(clean, `Count":60,`, `Count":60.0,`), ""},
 		"cut off":               {clean + `{"id":"x","si`, "skipped line"},
 		"cut off and continued": {`{"id":"x","si` + clean, "skipped line 1 "},
 		"files joined":          {"\ufeff" + strings.Replace(clean, "\n", "\n\ufeff", 1), ""},

@@ -9,8 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/feed"
 )
 
 // pull follows a consumer. With ack, it acknowledges each message after its line is written.
@@ -131,14 +129,8 @@ func overhear(conn *nats.Conn, s source, since time.Time, out *printer) (followe
 		if _, err := s.stream.Info(ctx); err != nil {
 			return fmt.Errorf("read %s: %w", s, err)
 		}
-		for _, subject := range s.subjects {
-			err := feed.ReadStored(ctx, s.stream, subject, since, func(data []byte, _ float64) error {
-				_, err := out.print(data)
-				return err
-			})
-			if err != nil {
-				return err
-			}
+		if err := printStored(ctx, s, since, out); err != nil {
+			return err
 		}
 		return live(ctx)
 	}, nil

@@ -25,12 +25,13 @@ import (
 
 // Cmd holds the flags.
 type Cmd struct {
-	Format  string `enum:"table,json" default:"table" help:"Print a table, or JSON Lines (${enum})."`
-	JSON    bool   `name:"json" help:"Short for --format json."`
-	Events  bool   `help:"Also print silent, resumed and heartbeat events. In JSON only they have a type."`
-	Since   string `placeholder:"AGE" help:"Start with what the stream stored in this time, such as 30m or 2d."`
-	Durable string `placeholder:"NAME" help:"Keep the position on the server under this name, and resume from it."`
-	Consume bool   `help:"Take results for good. Needed where there is no stream; empties a work-queue or interest stream."`
+	Format   string `enum:"table,json" default:"table" help:"Print a table, or JSON Lines (${enum})."`
+	JSON     bool   `name:"json" help:"Short for --format json."`
+	Events   bool   `help:"Also print events. In JSON only they have a type."`
+	Since    string `placeholder:"AGE" help:"Start with what the stream stored in this time, such as 30m or 2d."`
+	Durable  string `placeholder:"NAME" help:"Keep the position on the server under this name, and resume from it."`
+	Consume  bool   `help:"Take results for good. Needed where there is no stream; empties a work-queue or interest stream."`
+	NoFollow bool   `env:"-" help:"Print what the stream holds, from its start unless --since or --durable says otherwise, and exit."`
 	settings.Zone
 	settings.NATS `group:"NATS"`
 }
@@ -59,7 +60,7 @@ func sameSet(a, b []string) bool {
 // follower prints a source's messages until ctx ends. The source is already being listened to.
 type follower func(ctx context.Context) error
 
-// Run prints until ctx ends.
+// Run prints until ctx ends or, with --no-follow, the stream does.
 func (c *Cmd) Run(ctx context.Context, con console.Console) (err error) {
 	var since time.Time
 	if c.Since != "" {
@@ -77,16 +78,19 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) (err error) {
 		err = c.follow(ctx, conn, since, newPrinter(con, location, c.JSON || c.Format == "json", c.Events))
 	}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		if c.NoFollow {
+			return errors.New("interrupted before the end of the stream")
+		}
 		return nil
 	}
 	return err
 }
 
-// connect waits for a server that is not up yet. A wrong setting, login or certificate is an error.
+// connect waits for a server that is not up yet, except for an export. A wrong setting, login or certificate is an error.
 func (c *Cmd) connect(ctx context.Context, con console.Console) (*nats.Conn, error) {
 	for waiting := false; ; waiting = true {
 		conn, err := c.ConnectNATS()
-		if !isAway(err) {
+		if !isAway(err) || c.NoFollow {
 			return conn, err
 		}
 		if !waiting {
@@ -118,7 +122,11 @@ func (c *Cmd) follow(ctx context.Context, conn *nats.Conn, since time.Time, out 
 		}
 		followers, places = append(followers, f), append(places, s.String())
 	}
-	out.con.Notef("listening on %s", strings.Join(places, ", and "))
+	if !c.NoFollow {
+		out.con.Notef("listening on %s", strings.Join(places, ", and "))
+	} else if centre := feed.CentreWithMore(sources[0].stream, since); centre != "" && c.Durable == "" {
+		out.con.Notef("this stream keeps only what is recent; the centre has all: see report --centre-url %s", centre)
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range followers {
@@ -146,8 +154,8 @@ func (c *Cmd) findSources(ctx context.Context, conn *nats.Conn) (sources []sourc
 	for _, subject := range subjects {
 		stream, err := feed.Open(ctx, c.JetStream(conn), subject)
 		switch {
-		case errors.Is(err, reporter.ErrNoJetStream) && (c.Since != "" || c.Durable != ""):
-			return nil, fmt.Errorf("%w, and --since and --durable need one; make it with: streamgauge check --create-stream. %s", err, feed.LeafAdvice)
+		case errors.Is(err, reporter.ErrNoJetStream) && (c.Since != "" || c.Durable != "" || c.NoFollow):
+			return nil, fmt.Errorf("%w, and --since, --durable and --no-follow need one; make it with: streamgauge check --create-stream. %s", err, feed.LeafAdvice)
 		case errors.Is(err, reporter.ErrNoJetStream) && !c.Consume:
 			return nil, fmt.Errorf("%w, so a subscriber that answers takes its messages for good, and the gateway forgets them. "+
 				"Add --consume if that is what you want, or make a stream with: streamgauge check --create-stream. %s", err, feed.LeafAdvice)
@@ -167,18 +175,25 @@ func (c *Cmd) findSources(ctx context.Context, conn *nats.Conn) (sources []sourc
 }
 
 func (c *Cmd) listen(ctx context.Context, conn *nats.Conn, s source, since time.Time, out *printer) (follower, error) {
+	durable := s.stream != nil && (c.Durable != "" || c.Consume && feed.RemovesOnRead(s.stream))
 	switch {
 	case s.stream == nil:
 		return subscribe(conn, s.subjects, true, out)
+	case c.NoFollow && !durable:
+		return func(ctx context.Context) error { return printStored(ctx, s, since, out) }, nil
 	case feed.RemovesOnRead(s.stream) && !c.Consume:
 		return overhear(conn, s, since, out)
-	case feed.RemovesOnRead(s.stream) || c.Durable != "":
+	case durable:
 		name := cmp.Or(c.Durable, "tail")
 		consumer, err := durableConsumer(ctx, s, name, since)
 		if err != nil {
 			return nil, fmt.Errorf("--durable %q: %w", name, err)
 		}
-		return pull(consumer, true, out)
+		follow, err := pull(consumer, true, out)
+		if c.NoFollow {
+			follow = untilAcknowledged(s, consumer, follow)
+		}
+		return follow, err
 	}
 	config := feed.ReaderConfig(s.filters(), since)
 	if since.IsZero() {

@@ -327,3 +327,31 @@ func TestRecentIDsAreBounded(t *testing.T) {
 		require.LessOrEqual(t, len(ids.newer)+len(ids.older), 200)
 	}
 }
+
+func TestNoFollowExportsWhatIsStoredAndExits(t *testing.T) {
+	for name, retention := range map[string]jetstream.RetentionPolicy{"limits": jetstream.LimitsPolicy, "work queue": jetstream.WorkQueuePolicy} {
+		t.Run(name, func(t *testing.T) {
+			b := newStreamBench(t, retention)
+			export := func(tail Cmd) []string {
+				tail.NoFollow, tail.JSON, tail.Events = true, true, true
+				r := b.launch(tail)
+				r.done <- <-r.done
+				return r.stop(t)
+			}
+			resuming := Cmd{Durable: "archive", Consume: true}
+			require.Empty(t, export(Cmd{}))
+			require.Empty(t, export(resuming))
+			beat := telemetry.NewHeartbeat("edge", t0, telemetry.Heartbeat{})
+			b.store(results, result("a"), result("b"), result("a"), []byte("junk"))
+			b.store(events, marshal(beat))
+			for _, tail := range []Cmd{{}, {Since: "1h"}, resuming} {
+				require.Equal(t, []string{"a", "b", beat.ID}, export(tail))
+			}
+			b.store(results, result("c"))
+			require.Equal(t, []string{"c"}, export(resuming))
+
+			b.server.Stop()
+			require.ErrorContains(t, b.run(t.Context(), Cmd{NoFollow: true}, io.Discard, io.Discard), "connect to --nats-url")
+		})
+	}
+}
