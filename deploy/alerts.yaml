@@ -41,6 +41,31 @@ groups:
         annotations:
           summary: "The broker of {{ $labels.instance }} has lost its session, and the samples that it kept."
 
+      # The gateway has waited already, so these three fire at once.
+      - alert: StreamgaugeNothingMeasured
+        expr: streamgauge_problems{check="streams"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} measures nothing: it has no stream, or all are silent."
+
+      - alert: StreamgaugeSamplesDropped
+        expr: streamgauge_problems{check=~"limits|rejects"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} drops samples: see its {{ $labels.check }}."
+
+      - alert: StreamgaugeCertificateExpired
+        expr: streamgauge_problems{check="certificates"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A certificate of {{ $labels.instance }} has expired."
+
+      - alert: StreamgaugeCertificateExpiring
+        expr: streamgauge_certificate_expiry_timestamp_seconds{job="streamgauge"} - time() < 30 * 86400 > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.setting }} of {{ $labels.instance }} expires within 30 days."
+
       - alert: StreamgaugeLittleRoom
         expr: streamgauge_outage_room_seconds < 3600 and streamgauge_delivery_failing == 1
         for: 2m
@@ -100,7 +125,7 @@ groups:
         annotations:
           summary: "Over half the streams at {{ $labels.instance }} are silent."
 
-      - alert: StreamgaugeNothingMeasured
+      - alert: StreamgaugeCamerasNotMeasured
         expr: streamgauge_cameras{state="unmeasured"} > 0 and ignoring (state) streamgauge_cameras{state="measured"} == 0
         for: 2m
         labels: {severity: critical}

@@ -178,10 +178,10 @@ tests:
       - {series: 'streamgauge_cameras{instance="edge", state="unmeasured"}', values: 1x5 10x5}
       - {series: 'streamgauge_media_server_up{instance="edge", server="mediamtx"}', values: 1x5 0x5}
     alert_rule_test:
-      - {eval_time: 5m, alertname: StreamgaugeNothingMeasured, exp_alerts: []}
+      - {eval_time: 5m, alertname: StreamgaugeCamerasNotMeasured, exp_alerts: []}
       - {eval_time: 5m, alertname: StreamgaugeMediaServerDown, exp_alerts: []}
       - eval_time: 9m
-        alertname: StreamgaugeNothingMeasured
+        alertname: StreamgaugeCamerasNotMeasured
         exp_alerts:
           - exp_labels: {instance: edge, state: unmeasured, severity: critical}
             exp_annotations: {summary: "edge measures none of the cameras that it probes or polls."}
@@ -190,3 +190,46 @@ tests:
         exp_alerts:
           - exp_labels: {instance: edge, server: mediamtx, severity: critical}
             exp_annotations: {summary: "edge cannot poll mediamtx."}
+
+  - name: a problem that the gateway has waited for is an alert at once
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_problems{instance="edge", check="streams"}', values: 0 1}
+      - {series: 'streamgauge_problems{instance="edge", check="limits"}', values: 0 1}
+      - {series: 'streamgauge_problems{instance="edge", check="rejects"}', values: 0 1}
+      - {series: 'streamgauge_problems{instance="edge", check="certificates"}', values: 0 1}
+      - {series: 'streamgauge_problems{instance="edge", check="uplink"}', values: 1 1}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: StreamgaugeNothingMeasured, exp_alerts: []}
+      - {eval_time: 0m, alertname: StreamgaugeSamplesDropped, exp_alerts: []}
+      - {eval_time: 0m, alertname: StreamgaugeCertificateExpired, exp_alerts: []}
+      - eval_time: 1m
+        alertname: StreamgaugeNothingMeasured
+        exp_alerts:
+          - exp_labels: {instance: edge, check: streams, severity: critical}
+            exp_annotations: {summary: "edge measures nothing: it has no stream, or all are silent."}
+      - eval_time: 1m
+        alertname: StreamgaugeSamplesDropped
+        exp_alerts:
+          - exp_labels: {instance: edge, check: limits, severity: critical}
+            exp_annotations: {summary: "edge drops samples: see its limits."}
+          - exp_labels: {instance: edge, check: rejects, severity: critical}
+            exp_annotations: {summary: "edge drops samples: see its rejects."}
+      - eval_time: 1m
+        alertname: StreamgaugeCertificateExpired
+        exp_alerts:
+          - exp_labels: {instance: edge, check: certificates, severity: critical}
+            exp_annotations: {summary: "A certificate of edge has expired."}
+
+  - name: a certificate is a warning from 30 days ahead until it has expired
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_certificate_expiry_timestamp_seconds{instance="edge", job="streamgauge", setting="mqtt-tls-cert"}', values: 2592030 2592030 60}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: StreamgaugeCertificateExpiring, exp_alerts: []}
+      - eval_time: 1m
+        alertname: StreamgaugeCertificateExpiring
+        exp_alerts:
+          - exp_labels: {instance: edge, job: streamgauge, setting: mqtt-tls-cert, severity: warning}
+            exp_annotations: {summary: "The mqtt-tls-cert of edge expires within 30 days."}
+      - {eval_time: 2m, alertname: StreamgaugeCertificateExpiring, exp_alerts: []}

@@ -30,6 +30,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has set messages aside."
 
+      - alert: StreamgaugeCentreCertificate
+        expr: streamgauge_certificate_expiry_timestamp_seconds{job="streamgauge-centre"} - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.setting }} of {{ $labels.instance }} has expired, or will within 30 days."
+
       - alert: StreamgaugeNotificationsWait
         expr: max by (receiver) (streamgauge_centre_waiting_notifications) > 0
         for: 5m

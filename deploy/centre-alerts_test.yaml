@@ -48,3 +48,15 @@ tests:
       - eval_time: 6m
         alertname: StreamgaugeNotificationsWait
         exp_alerts: [{exp_labels: {receiver: "1", severity: warning}, exp_annotations: {summary: "Receiver 1 takes no notifications."}}]
+
+  - name: a certificate is a warning from 30 days ahead
+    interval: 1m
+    input_series:
+      - {series: 'streamgauge_certificate_expiry_timestamp_seconds{instance="a", job="streamgauge-centre", setting="nats-tls-cert"}', values: 2592030x1}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: StreamgaugeCentreCertificate, exp_alerts: []}
+      - eval_time: 1m
+        alertname: StreamgaugeCentreCertificate
+        exp_alerts:
+          - exp_labels: {instance: a, job: streamgauge-centre, setting: nats-tls-cert, severity: warning}
+            exp_annotations: {summary: "The nats-tls-cert of a has expired, or will within 30 days."}

@@ -1,8 +1,8 @@
 # Every setting of `streamgauge run`, at its default. Use it with --config.
 #
 # A key is the flag's name. A flag wins over its STREAMGAUGE_* variable, and that wins over this file.
-# A key with no value is not set. An unknown key is an error. `streamgauge check --config FILE` tests
-# the settings and each link. Give a secret in its -file form, or keep this file private.
+# A key with no value is not set. Any other key is an error. `streamgauge check --config FILE` tests
+# the settings and each link. Give a secret in its -file form, which SIGHUP reloads, or keep this file private.
 #
 # Most sites set only nats-url, site, and either cameras or mqtt-listen and mqtt-credentials.
 
@@ -58,8 +58,8 @@ zlmediakit-secret-file:
 
 ##### Samples
 
-# The topics that carry samples.
-mqtt-topic: "quality/#"
+# The topics that carry samples. By default those of topic-pattern, or else "quality/#".
+mqtt-topic:
 # Where the ids are in a topic, such as "site/+/{deviceNum}/{channelNum}".
 topic-pattern:
 # Where each field is in a foreign payload, such as tracks.0.loss.

@@ -137,7 +137,7 @@ func TestTLSWithPasswords(t *testing.T) {
 	ca := testenv.NewCA(t)
 	_, cert := loadTLS(t, ca)
 	g := startBroker(t, newStore(t), broker.Config{
-		TLS: &tls.Config{Certificates: cert}, Devices: twoCameras(t),
+		TLS: credentials.Hold(&tls.Config{Certificates: cert}), Devices: twoCameras(t),
 	})
 	refused(t, g.tlsAddr, "--cafile", ca.File)
 	refused(t, g.addr)
@@ -154,7 +154,7 @@ func TestClientCertificates(t *testing.T) {
 	t.Parallel()
 	ca, s := testenv.NewCA(t), newStore(t)
 	pool, cert := loadTLS(t, ca)
-	g := startBroker(t, s, broker.Config{TLS: &tls.Config{Certificates: cert, ClientCAs: pool}})
+	g := startBroker(t, s, broker.Config{TLS: credentials.Hold(&tls.Config{Certificates: cert, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert})})
 
 	refused(t, g.tlsAddr, "--cafile", ca.File)
 	g.awaitReject(ingest.ReasonConnection, "TLS handshake")
@@ -176,7 +176,7 @@ func TestClientCertificatesWithCredentials(t *testing.T) {
 	ca := testenv.NewCA(t)
 	pool, cert := loadTLS(t, ca)
 	g := startBroker(t, newStore(t), broker.Config{
-		TLS:     &tls.Config{Certificates: cert, ClientCAs: pool},
+		TLS:     credentials.Hold(&tls.Config{Certificates: cert, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert}),
 		Devices: deviceList(credentials.Device{Name: "nvr", Grants: []string{"cam2"}}, withPassword(t, credentials.Device{Name: "cam1"})),
 	})
 	refused(t, g.tlsAddr, showing(t, ca, ca, "retired")...)
@@ -196,10 +196,10 @@ func TestListeningBeyondLoopbackNeedsAGuardOrARequest(t *testing.T) {
 		want error
 	}{
 		{broker.Config{}, broker.ErrUnguarded},
-		{broker.Config{TLS: &tls.Config{Certificates: cert}}, broker.ErrUnguarded},
+		{broker.Config{TLS: credentials.Hold(&tls.Config{Certificates: cert})}, broker.ErrUnguarded},
 		{broker.Config{AllowAnonymous: true}, nil},
 		{broker.Config{Devices: deviceList()}, nil},
-		{broker.Config{TLS: &tls.Config{Certificates: cert, ClientCAs: pool}}, nil},
+		{broker.Config{TLS: credentials.Hold(&tls.Config{Certificates: cert, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert})}, nil},
 	} {
 		b := broker.New(c.cfg)
 		_, err := b.Listen(":0", c.cfg.TLS != nil)

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/ingest/subscriber"
 	"github.com/streamgauge/streamgauge/testenv"
 )
@@ -238,7 +239,7 @@ func TestSubscriberTransportsAndLogins(t *testing.T) {
 		{url: "ssl://" + ssl, problem: "unknown authority"},
 	} {
 		cfg := subscriberAt(t, c.url)
-		cfg.ClientID, cfg.Endpoint.Password, cfg.Endpoint.TLS = fmt.Sprint("gateway", i), cmp.Or(c.password, cfg.Endpoint.Password), c.tls
+		cfg.ClientID, cfg.Endpoint.Password, cfg.Endpoint.TLS = fmt.Sprint("gateway", i), cmp.Or(credentials.Hold(c.password), cfg.Endpoint.Password), credentials.Hold(c.tls)
 		_, err := subscriber.Trial{Endpoint: cfg.Endpoint, ClientID: "trial"}.Subscribe(t.Context(), cfg.Filter)
 		require.Equal(t, c.problem == "", err == nil, "a trial of %s gets as far as the subscriber: %v", cfg.Endpoint, err)
 		g := start(t, s, cfg)

@@ -80,12 +80,15 @@ func (r *Reporter) reportEvents(_ context.Context, outcomes []error) {
 	}
 }
 
+// HurryHeartbeat has the next one sent within a second.
+func (r *Reporter) HurryHeartbeat() { r.hurried.Store(true) }
+
 // sendHeartbeats never queues one that cannot go now. Each asks for an answer, which tells a quiet
 // site of a stream or a dead link.
 func (r *Reporter) sendHeartbeats(ctx context.Context) error {
 	var last time.Time
 	return r.repeat(ctx, r.eventsConnected, func(ctx context.Context) (bool, error) {
-		if time.Since(last) < heartbeatInterval-pollInterval/2 || r.events.problem() != nil {
+		if r.events.problem() != nil || !r.hurried.Swap(false) && time.Since(last) < heartbeatInterval-pollInterval/2 {
 			return false, nil //nolint:nilerr // The other connection tells of the link.
 		}
 		queued, err := r.Queue.Stats(ctx)

@@ -47,6 +47,8 @@ type Reporter struct {
 	eventsConnected           wake.Signal
 	// Where a stream takes heartbeats, heartbeatStored is set when it has one, and heartbeatLost while it lacks the latest.
 	heartbeatStored, heartbeatLost atomic.Bool
+	// hurried is set while the next heartbeat is wanted at once.
+	hurried atomic.Bool
 	// reporting makes the breakers of results change together.
 	reporting sync.Mutex
 	queued    queuedSizes

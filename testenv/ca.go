@@ -41,7 +41,14 @@ func NewCA(t TB) *CA {
 // Issue makes a certificate that serves a client, or a server on loopback.
 func (ca *CA) Issue(t TB, commonName string) Cert {
 	t.Helper()
+	return ca.IssueUntil(t, commonName, ca.cert.NotAfter)
+}
+
+// IssueUntil is Issue for one that expires at a given time.
+func (ca *CA) IssueUntil(t TB, commonName string, expiry time.Time) Cert {
+	t.Helper()
 	key, cert := newKey(t), template(commonName)
+	cert.NotAfter = expiry
 	cert.KeyUsage = x509.KeyUsageDigitalSignature
 	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
 	cert.DNSNames, cert.IPAddresses = []string{"localhost"}, []net.IP{net.IPv4(127, 0, 0, 1)}
@@ -56,7 +63,7 @@ func template(commonName string) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:   pkix.Name{CommonName: commonName},
 		NotBefore: time.Now().Add(-time.Hour),
-		NotAfter:  time.Now().Add(24 * time.Hour),
+		NotAfter:  time.Now().AddDate(1, 0, 0),
 	}
 }
 

@@ -99,11 +99,12 @@ func (c *closeBatch) announce() {
 	now := c.clock.now()
 	for _, s := range c.streams {
 		for _, w := range s.windows {
+			by := ByListener
+			if !c.expired.covers(s.name, w.deadline) {
+				by = ByDeadline
+				c.expired.missed.Store(w.deadline - c.cfg.ttl())
+			}
 			if w.hasResult && c.cfg.OnClose != nil {
-				by := ByDeadline
-				if c.expired.covers(s.name, w.deadline) {
-					by = ByListener
-				}
 				c.cfg.OnClose(by, time.Duration(now-w.deadline)*time.Millisecond)
 			}
 		}

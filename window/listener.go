@@ -22,11 +22,11 @@ type listener struct {
 	cfg     *Config
 	expired *expiredStreams
 
-	// listening is set while events are on and subscribed to.
-	listening atomic.Bool
-	node      *redis.Client
-	pubsub    *redis.PubSub
-	receiver  sync.WaitGroup
+	// enabled is set while CONFIG shows that events are on.
+	enabled  atomic.Bool
+	node     *redis.Client
+	pubsub   *redis.PubSub
+	receiver sync.WaitGroup
 	// refused is when Redis last refused CONFIG.
 	refused time.Time
 }
@@ -46,7 +46,7 @@ func (l *listener) step(ctx context.Context) error {
 		return nil
 	}
 	err = enableEvents(ctx, node)
-	l.listening.Store(err == nil)
+	l.enabled.Store(err == nil)
 	if _, answered := errors.AsType[redis.Error](err); answered && !redis.IsLoadingError(err) {
 		if l.refused.IsZero() {
 			l.cfg.Log.Info().Err(err).Msg("Redis refuses CONFIG; unless notify-keyspace-events has Ex, windows close a second later")
@@ -73,6 +73,7 @@ func enableEvents(ctx context.Context, node *redis.Client) error {
 
 func (l *listener) subscribe(ctx context.Context, node *redis.Client) {
 	l.node, l.pubsub = node, node.Subscribe(ctx, fmt.Sprintf("__keyevent@%d__:expired", node.Options().DB))
+	l.expired.latest.Store(l.clock.now())
 	events := l.pubsub.Channel()
 	l.receiver.Go(func() {
 		for event := range events {
@@ -97,6 +98,9 @@ type expiredStreams struct {
 	// wake fires shortly after the first of a burst of events, so that its windows close together.
 	wake   wake.Signal
 	waking bool
+	// latest is when the last event came, or the subscription began. missed is when a window
+	// was opened that has since closed without one. They tell whether events are on where CONFIG does not.
+	latest, missed atomic.Int64
 }
 
 const (
@@ -109,6 +113,7 @@ func (e *expiredStreams) add(stream telemetry.StreamKey, now int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.streams[stream] = now
+	e.latest.Store(now)
 	if !e.waking {
 		e.waking = true
 		time.AfterFunc(gatherEvents, func() {
@@ -118,6 +123,11 @@ func (e *expiredStreams) add(stream telemetry.StreamKey, now int64) {
 			e.wake.Notify()
 		})
 	}
+}
+
+// missing reports whether no event has come in the whole life of a window.
+func (e *expiredStreams) missing() bool {
+	return e.missed.Load()+eventSlack > max(e.latest.Load(), eventSlack)
 }
 
 // covers reports whether an event has come for a window with this deadline.

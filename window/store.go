@@ -136,9 +136,9 @@ func (s *Store) Run(ctx context.Context) error {
 type Health struct {
 	// Problem says why samples cannot be stored now, or is nil.
 	Problem error
-	// Listening reports whether expiry events are on and subscribed to. Without them, windows close a second later.
-	Listening bool
-	Server    Server
+	// EventsMissing is set if expiry events cannot be turned on, and do not come. Windows then close a second later.
+	EventsMissing bool
+	Server        Server
 	// Emptied is how often Redis was found to have lost the namespace, most recently at LastEmptied.
 	Emptied     int64
 	LastEmptied time.Time
@@ -150,7 +150,7 @@ type Health struct {
 
 // Health never blocks.
 func (s *Store) Health() Health {
-	h := Health{Listening: s.listener.listening.Load(), LocksLost: s.closer.locksLost.Load()}
+	h := Health{EventsMissing: !s.listener.enabled.Load() && s.listener.expired.missing(), LocksLost: s.closer.locksLost.Load()}
 	h.ClockBehind = time.Duration(s.adder.poll.skew.Load()) * time.Millisecond
 	server := s.server.latest.Load()
 	if server != nil {

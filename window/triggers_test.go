@@ -61,12 +61,23 @@ func TestDeadlinesAloneWhereConfigIsDisabled(t *testing.T) {
 	t.Parallel()
 	s := newTimelySite(t, "--rename-command", "CONFIG", "")
 	s.run()
+	testenv.Eventually(t, "it has subscribed", func() bool { return s.listener.expired.latest.Load() > 0 })
 	s.addStreams(20)
 	results := s.awaitClosed()
 	require.Len(t, results, 20)
 	require.Equal(t, 40, counted(results))
 	testenv.Eventually(t, "all are counted as closed by their deadline", func() bool { return s.closedBy(ByDeadline) == 20 })
-	require.False(t, s.Health().Listening)
+	require.True(t, s.Health().EventsMissing)
+}
+
+func TestEventsThatComeAreNotMissingWhereConfigIsDisabled(t *testing.T) {
+	t.Parallel()
+	s := newTimelySite(t, "--rename-command", "CONFIG", "", "--notify-keyspace-events", "Ex")
+	s.run()
+	require.False(t, s.Health().EventsMissing)
+	s.addStreams(20)
+	require.Len(t, s.awaitClosed(), 20)
+	require.False(t, s.Health().EventsMissing)
 }
 
 func TestExpirerMakesRedisSendEventsThatItWouldNot(t *testing.T) {

@@ -40,7 +40,8 @@ func readDoc(t *testing.T, path string) string {
 func TestCentreExplainsANight(t *testing.T) {
 	t.Parallel()
 	hook := testenv.StartWebhook(t)
-	c, n := startRealCentre(t, "--notify", hook.URL), night.Until(time.Now())
+	cert := testenv.NewCA(t).Issue(t, "centre") // so that it has every metric
+	c, n := startRealCentre(t, "--notify", hook.URL, "--nats-tls-cert", cert.CertFile, "--nats-tls-key", cert.KeyFile), night.Until(time.Now())
 	end := n.Start.Add(night.Length)
 	file := saved(t, n, end)
 	require.Contains(t, c.command("import", file).succeeded(t), "6240 results and ")

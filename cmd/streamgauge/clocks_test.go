@@ -3,7 +3,6 @@ package main_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 	"github.com/streamgauge/streamgauge/window"
@@ -157,6 +155,6 @@ func TestBoxWithAStaleClockKeepsCorrectDatesAndSaysSo(t *testing.T) {
 func (g gateway) awaitProblem(text string) {
 	g.t.Helper()
 	testenv.Eventually(g.t, "a problem is "+text, func() bool {
-		return slices.ContainsFunc(g.status().Problems, func(f health.Finding) bool { return strings.Contains(f.What+f.Do, text) })
+		return says(g.status().Problems, text)
 	})
 }

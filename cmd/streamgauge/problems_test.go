@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
 )
@@ -44,6 +46,10 @@ func TestSamplesPastALimitAreAProblem(t *testing.T) {
 	g := startGateway(t, "--max-device-streams", "1")
 	publish(t, g.MQTTAddr, "quality/nvr", `{"channelNum":1,"lostRate":1}{"channelNum":2,"lostRate":1}`)
 	g.awaitProblem("one device's streams")
+	g = startGateway(t, "--max-streams", "1")
+	publish(t, g.MQTTAddr, "quality", `{"deviceNum":1,"channelNum":1,"lostRate":1}{"deviceNum":2,"channelNum":1,"lostRate":1}`)
+	g.awaitProblem("the site's limit on streams")
+	require.EqualValues(t, 1, g.Metric(`streamgauge_problems{check="limits"}`))
 }
 
 func TestSubscriptionThatHearsNothingOrWasLostIsAProblem(t *testing.T) {
@@ -75,4 +81,32 @@ func TestCheckSubscribesAsAGatewayThatSharesDoes(t *testing.T) {
 		require.NoError(t, err)
 	}})
 	check("tcp://"+addr).failedWith(t, "grants a $share subscription but delivers nothing")
+}
+
+func TestAllIsWellOnlyWhileSomethingIsMeasured(t *testing.T) {
+	t.Parallel()
+	c := startRealCentre(t)
+	g := startGateway(t, "--nats-url", c.NATSURL(), "--silent-after", "2s")
+	require.NotEqual(t, "All is well.", g.status().Summary)
+	g.awaitProblem("the site has no stream")
+	testenv.Eventually(t, "a heartbeat tells the centre", func() bool { return strings.Contains(c.command("site", "list").out, "the site has no stream") })
+
+	device := connect(t, g.MQTTAddr, "", "")
+	sendUntil := func(payload, what string, done func(health.Status) bool) {
+		testenv.Eventually(t, what, func() bool {
+			await(t, device.Publish("quality/cam1/1", 1, false, payload))
+			return done(g.status())
+		})
+	}
+	allIsWell := func(s health.Status) bool { return s.OK && s.Summary == "All is well." }
+	sendUntil(`{"lostRate":1}`, "all is well", allIsWell)
+	sendUntil(`{"lostRate":1}{"lostRate":2}{"lostRate":250}`, "a few rejects are a note", func(s health.Status) bool { return allIsWell(s) && says(s.Notes, "Some samples are rejected") })
+	sendUntil(`{"lostRate":1}{"lostRate":250}{"lostRate":250}{"lostRate":250}`, "most are a problem", func(s health.Status) bool {
+		return says(s.Problems, "Most samples are rejected") && says(s.Problems, "250") && g.Metric(`streamgauge_problems{check="rejects"}`) == 1
+	})
+	sendUntil(`{"lostRate":null}`, "no reading is a problem", func(s health.Status) bool { return says(s.Problems, "have no reading") && len(s.Problems) == 1 })
+	g.awaitProblem("Check what they share")
+	streamgauge(t, "status", "--http-listen", g.HTTPAddr).failedWith(t, "Nothing is measured.\n", "every stream is silent (1)")
+	require.EqualValues(t, 1, g.Metric(`streamgauge_problems{check="streams"}`))
+	sendUntil(`{"lostRate":1}`, "all is well again", allIsWell)
 }

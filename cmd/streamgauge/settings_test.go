@@ -69,22 +69,55 @@ func TestConfigFilesAsPeopleWriteThem(t *testing.T) {
 func TestMistakesInTheConfigFile(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"site: a\nwindw: 5s":           `line 2: unknown setting "windw"`,
-		"mqtt:\n  topic: a":            `line 1: unknown setting "mqtt"`,
-		"mqtt-topic: a\nmqtt_topic: b": "line 2: mqtt-topic is set twice",
-		"window=5s":                    "expected lines such as",
-		"site: [a, b]":                 "--site: line 1 of the config file: expected one value",
-		"site: a\n---\nsite: b":        "more than one document",
-		"site: a\n\twindow: 5s":        "line 2",
-		"nats-token: !" + secret:       "in quotes",
-		"nats-token: &" + secret:       "in quotes",
-		"nats-token: *" + secret:       "in quotes",
-		"nats-token: {" + secret + "}": "expected one value",
+		"site: a\nwindw: 5s":                       `line 2: unknown setting "windw"`,
+		"topic: cams/#":                            "line 1: \"topic\" is a setting of `check`, not of `run`; did you mean mqtt-topic or topic-pattern?",
+		"notify: http://hook":                      "is a setting of `centre`",
+		"mqtt-listne: a":                           "did you mean mqtt-listen?",
+		"site: a\n  window:10s":                    "line 1: site would take in the indented line",
+		"site:\n  # ten\n  window:10s":             "line 1: site would take in",
+		"extra:\n- fps\n  window=10s":              "line 1: extra would take in",
+		"nats-token: " + secret + "\n  window 10s": "line 1: nats-token would take in",
+		"mqtt:\n  topic: a":                        `line 1: unknown setting "mqtt"`,
+		"mqtt-topic: a\nmqtt_topic: b":             "line 2: mqtt-topic is set twice",
+		"window=5s":                                "expected lines such as",
+		"site: [a, b]":                             "--site: line 1 of the config file: expected one value",
+		"site: a\n---\nsite: b":                    "more than one document",
+		"site: a\n\twindow: 5s":                    "line 2",
+		"nats-token: !" + secret:                   "in quotes",
+		"nats-token: &" + secret:                   "in quotes",
+		"nats-token: *" + secret:                   "in quotes",
+		"nats-token: {" + secret + "}":             "expected one value",
 	} {
 		refused := streamgauge(t, "run", "--config", writeFile(t, text))
 		refused.failedWith(t, want)
 		assert.NotContains(t, refused.err, secret)
 	}
+}
+
+func TestAFileServesItsDaemonAndTheCommandsBesideIt(t *testing.T) {
+	t.Parallel()
+	gateways, centres := writeFile(t, "window: 10s\nnats-url:\n  nats://centre"), writeFile(t, "keep-windows: 2d")
+	for _, file := range []string{gateways, centres} {
+		streamgauge(t, "version", "--config", file).succeeded(t)
+	}
+	streamgauge(t, "centre", "--config", gateways).failedWith(t, "is a setting of `run`, not of `centre`")
+	streamgauge(t, "check", "--config", writeFile(t, "topic: cams/#")).failedWith(t, "mqtt-topic")
+	streamgauge(t, "report", "--config", writeFile(t, "unit: a")).failedWith(t, "unknown setting")
+}
+
+func TestTheDefaultTopicHoldsBesideAPatternIfItIsGiven(t *testing.T) {
+	t.Parallel()
+	read := func(topic string, args ...string) outcome {
+		return invocation{in: `{"lostRate":1}`}.run(t, append([]string{"check", "--sample", "-", "--topic", topic}, args...)...)
+	}
+	const anywhere, elsewhere = "+/{deviceNum}/{channelNum}", "site/{deviceNum}/{channelNum}"
+	read("site/cam/1", "--topic-pattern", anywhere).succeeded(t)
+	read("site/cam/1", "--topic-pattern", anywhere, "--mqtt-topic", "quality/#").failedWith(t, "outside the filter")
+	read("site/cam/1", "--topic-pattern", elsewhere, "--mqtt-topic", "quality/#").failedWith(t, "no topic matches both")
+	const released = "mqtt-topic: \"quality/#\"\n"
+	read("site/cam/1", "--topic-pattern", anywhere, "--config", writeFile(t, released)).failedWith(t, "outside the filter")
+	read("site/cam/1", "--topic-pattern", elsewhere, "--config", writeFile(t, released)).succeeded(t)
+	read("site/cam/1", "--config", writeFile(t, released+"topic-pattern: "+elsewhere)).succeeded(t)
 }
 
 func TestTildeInTheConfigFileIsTheHomeFolder(t *testing.T) {

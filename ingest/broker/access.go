@@ -36,7 +36,7 @@ type account struct {
 
 func newAccess(c Config) *access {
 	a := &access{
-		passwords: c.Devices != nil, certificates: c.TLS != nil && c.TLS.ClientCAs != nil,
+		passwords: c.Devices != nil, certificates: c.TLS != nil && c.TLS.Get().ClientCAs != nil,
 		hashing: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)-1))),
 	}
 	a.devices.Store(&map[string]*account{})

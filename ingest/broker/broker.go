@@ -3,7 +3,6 @@ package broker
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -30,8 +29,8 @@ const acceptPause = 100 * time.Millisecond
 
 // Config sets up a broker.
 type Config struct {
-	// TLS is for a secure listener. With ClientCAs set, every client there must show a certificate.
-	TLS *tls.Config
+	// TLS is for a secure listener. With ClientCAs set, ClientAuth must require a certificate.
+	TLS credentials.TLS
 	// Devices are those that may connect, by name. Nil asks for no password.
 	Devices map[string]credentials.Device
 	// AllowAnonymous permits a listener beyond loopback with no Devices or client certificates.
@@ -63,7 +62,7 @@ type Broker struct {
 
 type listener struct {
 	*net.TCPListener
-	tls *tls.Config // nil for plain TCP
+	tls credentials.TLS // nil for plain TCP
 }
 
 // New returns a broker that does not listen yet.
@@ -106,9 +105,7 @@ func (b *Broker) Listen(address string, secure bool) (bound string, err error) {
 		return "", err
 	}
 	if secure {
-		if l.tls = b.cfg.TLS.Clone(); b.access.certificates {
-			l.tls.ClientAuth = tls.RequireAndVerifyClientCert
-		}
+		l.tls = b.cfg.TLS
 	}
 	b.listeners = append(b.listeners, l)
 	return l.Addr().String(), nil
@@ -160,7 +157,7 @@ func (b *Broker) accept(ctx context.Context, l listener, wg *sync.WaitGroup) {
 			continue
 		}
 		wg.Add(1)
-		go newConn(ctx, b, tcp, l.tls).serve(func() {
+		go newConn(ctx, b, tcp, l.tls.Get()).serve(func() {
 			b.sockets.Release(1)
 			wg.Done()
 		})

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // Schemes are those that a broker's URL may have.
@@ -21,15 +23,16 @@ var ports = map[string]string{"tcp": "1883", "mqtt": "1883", "ssl": "8883", "mqt
 
 // Endpoint is where a broker is, and how to log in to it.
 type Endpoint struct {
-	url                url.URL // with a port, without user and password
-	Username, Password string
-	TLS                *tls.Config
+	url      url.URL // with a port, without user and password
+	Username string
+	Password credentials.Secret
+	TLS      credentials.TLS
 }
 
 // New takes a URL with one of Schemes, and the user and password in it.
 func New(u url.URL) Endpoint {
-	e := Endpoint{url: u, Username: u.User.Username()}
-	e.Password, _ = u.User.Password()
+	password, _ := u.User.Password()
+	e := Endpoint{url: u, Username: u.User.Username(), Password: credentials.Hold(password)}
 	e.url.User, e.url.Host = nil, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), ports[u.Scheme]))
 	return e
 }
@@ -64,7 +67,7 @@ func (d Dialer) Dial(ctx context.Context, e Endpoint) (net.Conn, error) {
 	if err != nil || !e.Encrypted() {
 		return conn, err
 	}
-	config := cmp.Or(e.TLS, &tls.Config{}).Clone()
+	config := cmp.Or(e.TLS.Get(), &tls.Config{}).Clone()
 	config.ServerName = cmp.Or(config.ServerName, e.url.Hostname())
 	secure := tls.Client(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
@@ -82,7 +85,7 @@ func (d Dialer) dialWebSocket(ctx context.Context, e Endpoint) (net.Conn, error)
 	}
 	dialed := make(chan result)
 	go func() {
-		conn, err := paho.NewWebsocket(e.url.String(), e.TLS, d.Timeout, nil, &paho.WebsocketOptions{ReadBufferSize: d.ReadBuffer})
+		conn, err := paho.NewWebsocket(e.url.String(), e.TLS.Get(), d.Timeout, nil, &paho.WebsocketOptions{ReadBufferSize: d.ReadBuffer})
 		select {
 		case dialed <- result{conn, err}:
 		case <-ctx.Done():

@@ -7,17 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
+
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // API is where a media server answers, and how to log in.
 type API struct {
 	// URL has no user, password or query.
-	URL            url.URL
-	User, Password string
+	URL      url.URL
+	User     string
+	Password credentials.Secret
 	// TLS is for https. Nil trusts the system's CAs.
-	TLS *tls.Config
+	TLS credentials.TLS
 }
 
 // String leaves out the path, which may hold a token.
@@ -42,8 +46,11 @@ type client struct {
 }
 
 func newClient(api API) *client {
+	dialTLS := func(ctx context.Context, network, address string) (net.Conn, error) {
+		return (&tls.Dialer{Config: api.TLS.Get()}).DialContext(ctx, network, address)
+	}
 	return &client{api, http.Client{
-		Transport:     &http.Transport{TLSClientConfig: api.TLS, MaxIdleConnsPerHost: inParallel, IdleConnTimeout: 2 * pollTimeout},
+		Transport:     &http.Transport{DialTLSContext: dialTLS, MaxIdleConnsPerHost: inParallel, IdleConnTimeout: 2 * pollTimeout},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
@@ -57,7 +64,7 @@ func (c *client) get(ctx context.Context, path string, query url.Values, read fu
 		return errors.Unwrap(err)
 	}
 	if c.User != "" {
-		request.SetBasicAuth(c.User, c.Password)
+		request.SetBasicAuth(c.User, c.Password.Get())
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
@@ -42,7 +43,7 @@ func polling(t *testing.T, newPoller func(Config) *Poller, api API, handler http
 func TestMediaMTXOfEveryVersionAndProtocol(t *testing.T) {
 	t.Parallel()
 	var polls atomic.Int64
-	poll := polling(t, NewMediaMTX, API{User: "me", Password: "secret"}, func(w http.ResponseWriter, r *http.Request) {
+	poll := polling(t, NewMediaMTX, API{User: "me", Password: credentials.Hold("secret")}, func(w http.ResponseWriter, r *http.Request) {
 		session := func(path, id, received, lost string) string {
 			return fmt.Sprintf(`{"id":%q,"state":"publish","path":%q,%q:%d,%q:%d}`, id, path, received, 95*polls.Load(), lost, 5*polls.Load())
 		}
@@ -118,7 +119,7 @@ func zlMediaKitWith(secret string) http.HandlerFunc {
 
 func TestZLMediaKitsVideoTrack(t *testing.T) {
 	t.Parallel()
-	poll := polling(t, NewZLMediaKit, API{Password: "s&cret"}, zlMediaKitWith("s&cret"))
+	poll := polling(t, NewZLMediaKit, API{Password: credentials.Hold("s&cret")}, zlMediaKitWith("s&cret"))
 	_, samples := poll()
 	require.Empty(t, samples, "the first figure is since the stream began")
 	state, samples := poll()
@@ -142,7 +143,7 @@ func TestServerThatCannotBePolledSaysWhyAndKeepsTheSecret(t *testing.T) {
 		"unreachable":    func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		for _, newPoller := range []func(Config) *Poller{NewMediaMTX, NewZLMediaKit} {
-			poll := polling(t, newPoller, API{User: "me", Password: "hunter2"}, handler)
+			poll := polling(t, newPoller, API{User: "me", Password: credentials.Hold("hunter2")}, handler)
 			for range 2 {
 				state, _ := poll()
 				require.ErrorContains(t, state.Problem, cause)
@@ -151,6 +152,6 @@ func TestServerThatCannotBePolledSaysWhyAndKeepsTheSecret(t *testing.T) {
 		}
 	}
 	require.False(t, followed.Load())
-	state, _ := polling(t, NewZLMediaKit, API{Password: "wrong"}, zlMediaKitWith("right"))()
+	state, _ := polling(t, NewZLMediaKit, API{Password: credentials.Hold("wrong")}, zlMediaKitWith("right"))()
 	require.ErrorContains(t, state.Problem, "its secret is wrong")
 }

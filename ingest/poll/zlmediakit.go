@@ -116,7 +116,7 @@ func (z *zlMediaKit) askAll(ctx context.Context, r *round) error {
 func (z *zlMediaKit) list(ctx context.Context) error {
 	media := map[telemetry.Stream]*zlMedia{}
 	var code int
-	err := z.get(ctx, "index/api/getMediaList", url.Values{"secret": {z.Password}}, func(d *json.Decoder) (err error) {
+	err := z.get(ctx, "index/api/getMediaList", url.Values{"secret": {z.Password.Get()}}, func(d *json.Decoder) (err error) {
 		code, err = eachItem(d, "data", "code", func(m *zlMedia) {
 			stream := telemetry.Stream{DeviceNum: m.Stream, ChannelNum: m.App}
 			if known := z.media[stream]; known != nil {
@@ -138,7 +138,7 @@ func (z *zlMediaKit) list(ctx context.Context) error {
 // loss is in whole percent, since anyone last asked.
 func (z *zlMediaKit) loss(ctx context.Context, m *zlMedia) (percent float64, measured bool, err error) {
 	var info zlMedia
-	query := url.Values{"secret": {z.Password}, "schema": {m.Schema}, "vhost": {m.Vhost}, "app": {m.App}, "stream": {m.Stream}}
+	query := url.Values{"secret": {z.Password.Get()}, "schema": {m.Schema}, "vhost": {m.Vhost}, "app": {m.App}, "stream": {m.Stream}}
 	if err := z.get(ctx, "index/api/getMediaInfo", query, func(d *json.Decoder) error { return d.Decode(&info) }); err != nil || info.Code == zlNotFound {
 		return 0, false, err
 	}

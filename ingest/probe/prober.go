@@ -2,7 +2,6 @@ package probe
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"maps"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/streamgauge/streamgauge/delay/wake"
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/window/telemetry"
 )
 
@@ -20,7 +20,7 @@ import (
 type Config struct {
 	Transport Transport
 	// TLS is for rtsps. Nil trusts the system's CAs.
-	TLS *tls.Config
+	TLS credentials.TLS
 	// Emit takes each camera's samples, from many goroutines. It must not block.
 	Emit func(...telemetry.Sample)
 	Log  zerolog.Logger

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/ingest/probe"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/camera"
@@ -215,7 +216,7 @@ func TestRTSPSWithAPrivateCA(t *testing.T) {
 	require.NoError(t, err)
 	trusted := &tls.Config{RootCAs: x509.NewCertPool()}
 	require.True(t, trusted.RootCAs.AppendCertsFromPEM(pem))
-	prober := probe.New(probe.Config{Transport: probe.Auto, TLS: trusted})
+	prober := probe.New(probe.Config{Transport: probe.Auto, TLS: credentials.Hold(trusted)})
 	require.Equal(t, probe.State{Transport: probe.TCP}, prober.Try(t.Context(), parse(t, server.URL("a"))))
 	require.ErrorContains(t, prober.Try(t.Context(), parse(t, server.URL("down"))).Failure, "not encrypted")
 }

@@ -54,7 +54,7 @@ func (p *Prober) watch(ctx context.Context, c Camera, w watcher) error {
 
 func (p *Prober) watchOver(ctx context.Context, c Camera, transport Transport, patience time.Duration, w watcher) error {
 	for range 1 + mostRedirects {
-		s := newSession(c, transport, p.cfg.TLS)
+		s := newSession(c, transport, p.cfg.TLS.Get())
 		err := s.run(ctx, p.account(c), patience, w)
 		if s.location == "" || errors.Is(err, errHeldUp) {
 			return s.conclude(err)

@@ -72,7 +72,7 @@ func (p *Publisher) Run(ctx context.Context, feed *ingest.Feed) {
 
 func (p *Publisher) options(ctx context.Context) *paho.ClientOptions {
 	return paho.NewClientOptions().AddBroker(p.Broker.String()).SetClientID("sg-probe-" + rand.Text()[:12]).
-		SetUsername(p.Broker.Username).SetPassword(p.Broker.Password).SetProtocolVersion(4).SetAutoReconnect(false).
+		SetUsername(p.Broker.Username).SetPassword(p.Broker.Password.Get()).SetProtocolVersion(4).SetAutoReconnect(false).
 		SetConnectTimeout(timeout / 6).SetWriteTimeout(timeout).
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) {
 			return endpoint.Dialer{Timeout: timeout / 6}.Dial(ctx, p.Broker)

@@ -74,7 +74,7 @@ func dial(ctx context.Context, e endpoint.Endpoint, clientID string) (*conn, *pa
 		AddBroker(e.String()).
 		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return c, nil }).
 		SetProtocolVersion(4).
-		SetClientID(clientID).SetUsername(e.Username).SetPassword(e.Password).
+		SetClientID(clientID).SetUsername(e.Username).SetPassword(e.Password.Get()).
 		SetAutoReconnect(false).
 		SetKeepAlive(keepAlive).SetPingTimeout(math.MaxInt64).
 		SetLogger(slog.New(slog.DiscardHandler)), nil // it logs several lines a message; its errors reach us anyway

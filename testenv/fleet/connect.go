@@ -36,7 +36,7 @@ func (d *device) logIn(conn net.Conn, broker endpoint.Endpoint) error {
 		Keepalive:        uint16(min(2*d.cfg.Interval+time.Minute, time.Hour).Seconds()),
 		ClientIdentifier: fmt.Sprintf("sim-%d-%d-%d", os.Getpid(), d.cfg.Seed, d.index),
 		UsernameFlag:     broker.Username != "", Username: broker.Username,
-		PasswordFlag: broker.Password != "", Password: []byte(broker.Password),
+		PasswordFlag: broker.Password != nil, Password: []byte(broker.Password.Get()),
 	}
 	if err := hello.Write(conn); err != nil {
 		return err

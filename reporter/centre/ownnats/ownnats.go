@@ -24,7 +24,7 @@ type Config struct {
 	// Listen and WebSocket may have the port 0.
 	Listen, WebSocket net.TCPAddr
 	// TLS may be nil. A client of Listen on loopback can do without it.
-	TLS *tls.Config
+	TLS credentials.TLS
 	Dir string
 	// Subjects are all that a site may publish on.
 	Subjects []string
@@ -73,14 +73,20 @@ func (s *Server) options(auth server.Authentication) *server.Options {
 		}
 		return address.IP.String()
 	}
+	var secure *tls.Config
+	if s.cfg.TLS != nil {
+		secure = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return &s.cfg.TLS.Get().Certificates[0], nil
+		}}
+	}
 	return &server.Options{
 		ServerName: "streamgauge-centre", Host: host(s.cfg.Listen), Port: s.cfg.Listen.Port, NoSigs: true,
 		// A result is on the disk before its gateway forgets it.
 		JetStream: true, StoreDir: s.cfg.Dir, SyncAlways: true, DisableJetStreamBanner: true,
-		TLSConfig: s.cfg.TLS, AllowNonTLS: s.cfg.TLS != nil && s.cfg.Listen.IP.IsLoopback(), TLSTimeout: slowLink.Seconds(),
+		TLSConfig: secure, AllowNonTLS: secure != nil && s.cfg.Listen.IP.IsLoopback(), TLSTimeout: slowLink.Seconds(),
 		CustomClientAuthentication: auth, AuthTimeout: slowLink.Seconds(), MaxSubs: 1000,
 		Websocket: server.WebsocketOpts{
-			Host: host(s.cfg.WebSocket), Port: s.cfg.WebSocket.Port, TLSConfig: s.cfg.TLS, NoTLS: s.cfg.TLS == nil, Compression: true, HandshakeTimeout: slowLink,
+			Host: host(s.cfg.WebSocket), Port: s.cfg.WebSocket.Port, TLSConfig: secure, NoTLS: secure == nil, Compression: true, HandshakeTimeout: slowLink,
 			// Any web page could otherwise reach it through a local browser. A gateway sends no origin.
 			AllowedOrigins: []string{"https://none.invalid"},
 		},

@@ -45,7 +45,7 @@ func databases(t *testing.T) func() *centre {
 	return func() *centre {
 		where, connect := filepath.Join(t.TempDir(), "a file?.db"), store.SQLite
 		if server != nil {
-			where, connect = server.NewSchema(t), store.Postgres
+			where, connect = server.NewSchema(t), func(url string) (*store.Store, error) { return store.Postgres(func() string { return url }) }
 		}
 		c := &centre{t: t, now: t0}
 		c.open = func() *store.Store {

@@ -33,9 +33,10 @@ var postgres = &dialect{
 	insert: insertPostgres,
 }
 
-// Postgres returns the store at a URL. It does not connect.
-func Postgres(url string) (*Store, error) {
-	config, err := pgx.ParseConfig(url)
+// Postgres returns the store at a URL. It does not connect. The URL is asked for again for each
+// connection's login, and its server and database stay the first one's.
+func Postgres(url func() string) (*Store, error) {
+	config, err := pgx.ParseConfig(url())
 	if err != nil {
 		// The library's own words may hold part of a password.
 		return nil, errors.New("not a URL that PostgreSQL takes, or a file that it names cannot be read")
@@ -45,7 +46,13 @@ func Postgres(url string) (*Store, error) {
 	}
 	// pgx would trust a connection that was used in the last second, though the server may have restarted since.
 	ping := stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true })
-	writer, reader := stdlib.OpenDB(*config, ping), stdlib.OpenDB(*config, ping)
+	login := stdlib.OptionBeforeConnect(func(_ context.Context, next *pgx.ConnConfig) error {
+		if latest, err := pgx.ParseConfig(url()); err == nil && latest.Host == next.Host {
+			next.User, next.Password, next.TLSConfig = latest.User, latest.Password, latest.TLSConfig
+		}
+		return nil
+	})
+	writer, reader := stdlib.OpenDB(*config, ping, login), stdlib.OpenDB(*config, ping, login)
 	writer.SetMaxOpenConns(2) // A migration takes one for its lock.
 	reader.SetMaxOpenConns(readers)
 	reader.SetMaxIdleConns(readers)

@@ -15,7 +15,7 @@ import (
 func TestAReadSurvivesAConnectionThatDiedInThePool(t *testing.T) {
 	t.Parallel()
 	url := testenv.StartPostgres(t).URL()
-	s, err := store.Postgres(url)
+	s, err := store.Postgres(func() string { return url })
 	require.NoError(t, err)
 	defer s.Close()
 	admin, err := pgx.Connect(t.Context(), url)

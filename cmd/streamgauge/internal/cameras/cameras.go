@@ -3,7 +3,6 @@ package cameras
 
 import (
 	"context"
-	"crypto/tls"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameralist"
 	"github.com/streamgauge/streamgauge/ingest"
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/ingest/poll"
 	"github.com/streamgauge/streamgauge/ingest/probe"
 	"github.com/streamgauge/streamgauge/window/telemetry"
@@ -21,7 +21,7 @@ import (
 type Config struct {
 	List                 cameralist.List
 	Transport            probe.Transport
-	TLS                  *tls.Config
+	TLS                  credentials.TLS
 	MediaMTX, ZLMediaKit *poll.API
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/scrape"
 	"github.com/streamgauge/streamgauge/reporter/centre/incident"
 	"github.com/streamgauge/streamgauge/reporter/centre/store"
@@ -18,6 +19,7 @@ func (s *Server) collect(out scrape.Scrape) {
 		"result": o.Outcomes.Results, "event": o.Outcomes.Events, "repeat": o.Outcomes.Repeats, "expired": o.Outcomes.Expired, "unreadable": o.Outcomes.Unreadable,
 	})
 	out.Gauge("streamgauge_centre_waiting_messages", "Messages in the stream that are not stored yet.", float64(o.Waiting))
+	health.CollectExpiries(out, s.Files.State())
 	// What the database did not tell is left out: a zero would claim that nothing is wrong.
 	if o.sites == nil {
 		return

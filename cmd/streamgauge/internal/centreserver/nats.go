@@ -24,7 +24,7 @@ import (
 )
 
 func (s *Server) prepareNATS(c *settings.Centre, log zerolog.Logger) error {
-	config, err := c.OwnNATS()
+	config, err := c.OwnNATS(s.Files)
 	if err = errors.Join(err, c.MakeDir()); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func SiteURL(c *settings.Centre) (string, error) {
 	if last, _ := os.ReadFile(siteURLFile(c)); len(last) > 0 && c.NATSWSListen == defaults.NATSWSListen && c.NATSTLS == defaults.NATSTLS {
 		return string(last), err
 	}
-	config, err := c.OwnNATS()
+	config, err := c.OwnNATS(nil)
 	return siteURL(config), err
 }
 

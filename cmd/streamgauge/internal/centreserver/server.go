@@ -25,7 +25,8 @@ type Server struct {
 	*centre.Centre
 	HTTP *web.Server
 	// NATS is nil with --nats-url.
-	NATS *ownnats.Server
+	NATS  *ownnats.Server
+	Files *settings.Files
 
 	version, natsTarget, databaseTarget string
 	held                                []io.Closer
@@ -33,7 +34,7 @@ type Server struct {
 
 // New checks the settings, locks the data folder and binds the addresses. Run releases them.
 func New(s *settings.Centre, version string, log zerolog.Logger) (_ *Server, err error) {
-	server := &Server{version: version}
+	server := &Server{version: version, Files: new(settings.Files)}
 	defer func() {
 		if err != nil {
 			server.release()
@@ -43,11 +44,11 @@ func New(s *settings.Centre, version string, log zerolog.Logger) (_ *Server, err
 	var badKeep, badReceivers error
 	cfg.Keep, badKeep = s.Retention()
 	cfg.Receivers, badReceivers = s.Receivers()
-	token, badToken := s.Token()
+	token, badToken := s.Token(server.Files)
 	if err := errors.Join(badKeep, badReceivers, badToken); err != nil {
 		return nil, err
 	}
-	if cfg.Store, server.databaseTarget, err = s.OpenStore(); err != nil {
+	if cfg.Store, server.databaseTarget, err = s.OpenStore(server.Files); err != nil {
 		return nil, err
 	}
 	server.held = append(server.held, cfg.Store)
@@ -55,7 +56,7 @@ func New(s *settings.Centre, version string, log zerolog.Logger) (_ *Server, err
 	var options nats.Options
 	if s.NATSURL != "" {
 		server.natsTarget = s.NATSTarget()
-		options, err = s.NATSOptions()
+		options, err = s.NATSOptions(server.Files)
 	} else if err = server.prepareNATS(s, log); err == nil {
 		server.natsTarget, options = server.NATS.URL(), server.NATS.ClientOptions()
 	}

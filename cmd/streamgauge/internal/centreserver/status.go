@@ -21,6 +21,8 @@ type Status struct {
 	OK       bool             `json:"ok"`
 	Summary  string           `json:"summary"`
 	Problems []health.Finding `json:"problems"`
+	// Notes do not count against OK.
+	Notes    []health.Finding `json:"notes"`
 	Version  string           `json:"version"`
 	NATS     string           `json:"nats"`
 	Database string           `json:"database"`
@@ -87,6 +89,8 @@ const unreadableIsNews = time.Hour
 func (s *Server) status(ctx context.Context) Status {
 	o := s.observe(ctx)
 	status := Status{Problems: []health.Finding{}, Version: s.version, NATS: s.natsTarget, Database: s.databaseTarget, Waiting: o.Waiting, Unreadable: o.Unreadable}
+	expired, notes := health.OfFiles(s.Files.State())
+	status.Problems, status.Notes = append(status.Problems, expired...), append([]health.Finding{}, notes...)
 	add := func(do, format string, args ...any) {
 		status.Problems = append(status.Problems, health.Finding{What: fmt.Sprintf(format, args...), Do: do})
 	}
@@ -95,7 +99,9 @@ func (s *Server) status(ctx context.Context) Status {
 	} else if o.DatabaseProblem != nil {
 		add("Check "+s.databaseTarget+", and the room on its disk. Messages wait in the stream.", "The database fails: %s.", oneLine(o.DatabaseProblem))
 	}
-	if o.StreamProblem != nil {
+	if conn := s.JetStream.Conn(); o.StreamProblem != nil && s.NATS == nil && !conn.IsConnected() {
+		add(health.NATSAdvice(conn.LastError(), s.natsTarget), "The stream cannot be read: %s.", oneLine(o.StreamProblem))
+	} else if o.StreamProblem != nil {
 		add("Check "+s.natsTarget+", and the room on its disk. Results wait there or at their sites.", "The stream cannot be read: %s.", oneLine(o.StreamProblem))
 	}
 	if o.lag() > behindAfter && o.Waiting > 0 {

@@ -34,19 +34,16 @@ type Gateway struct {
 	// Listening holds the URLs of the built-in broker.
 	Listening []string
 
-	mqtt    settings.MQTT
-	cameras settings.Cameras
-	log     zerolog.Logger
-	rdb     redis.UniversalClient
-	// broker is nil with --mqtt-url, and own with --redis-url.
-	broker *broker.Broker
-	own    *ownredis.Server
-	held   []io.Closer
+	log zerolog.Logger
+	rdb redis.UniversalClient
+	// own is nil with --redis-url.
+	own  *ownredis.Server
+	held []io.Closer
 }
 
 // New checks the settings, locks the data folder and binds the addresses. Run releases them.
 func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, err error) {
-	g := &Gateway{mqtt: s.MQTT, cameras: s.Cameras, log: log}
+	g := &Gateway{log: log}
 	defer func() {
 		if err != nil {
 			g.release()
@@ -56,7 +53,7 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	if err != nil {
 		return nil, err
 	}
-	if g.rdb, err = s.RedisClient(); err != nil {
+	if g.rdb, err = s.RedisClient(c.Files); err != nil {
 		return nil, err
 	}
 	g.held = append(g.held, g.rdb)
@@ -74,12 +71,13 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 
 	c.Broker.Log, c.Subscriber.Log, c.Store.Log, c.Reporter.Log = log, log, log, log
 	var source ingest.Source
+	var builtIn *broker.Broker
 	var brokerURL string
 	if s.MQTTURL != "" {
 		brokerURL = c.Subscriber.Endpoint.String()
 		source, err = subscriber.New(c.Subscriber)
-	} else if g.broker, g.Listening, err = s.Listen(c.Broker); err == nil {
-		source, g.held = g.broker, append(g.held, g.broker)
+	} else if builtIn, g.Listening, err = s.Listen(c.Files, c.Broker); err == nil {
+		source, g.held = builtIn, append(g.held, builtIn)
 	}
 	if err != nil {
 		return nil, err
@@ -95,28 +93,21 @@ func New(s *settings.Gateway, version string, log zerolog.Logger) (_ *Gateway, e
 	c.Reporter.Version, c.Reporter.Problems = version, func() []string { return g.Problems() }
 	store, measured := window.New(g.rdb, c.Store), cameras.New(c.Cameras, log)
 	store.List(c.Cameras.List.Labels)
+	if s.CameraList != "" {
+		settings.OnReload(c.Files, s.ReadList, func(list cameralist.List) {
+			measured.SetList(list)
+			store.List(list.Labels)
+		})
+	}
 	g.Monitor = health.New(health.Config{
 		Version: version, Windows: c.Store, Subject: s.NATSSubject, Delivery: c.Reporter.Delivery,
 		Listening: g.Listening, MQTTTarget: brokerURL, RedisTarget: s.RedisTarget(), NATSTarget: s.NATSTarget(),
 		FirstSample: health.NewFirstSample(c.Decoder, cmp.Or(append(slices.Clone(g.Listening), brokerURL)...), s.MQTTCredentials+s.MQTTUsername != ""),
 	}, health.Parts{
-		OwnRedis: g.own, Cameras: measured, Pipeline: ingest.New(store, c.Decoder, log, source, measured.Feed), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter),
+		Files: c.Files, OwnRedis: g.own, Cameras: measured,
+		Pipeline: ingest.New(store, c.Decoder, log, source, measured.Feed), Store: store, Reporter: reporter.New(g.rdb, store, c.Reporter),
 	})
 	return g, nil
-}
-
-// Reload reads the camera list and the credentials file again, if there are any.
-func (g *Gateway) Reload() {
-	g.cameras.ReloadList(g.log, func(list cameralist.List) {
-		g.Cameras.SetList(list)
-		g.Store.List(list.Labels)
-	})
-	if devices, err := g.mqtt.Devices(); err != nil {
-		g.log.Error().Err(err).Msg("the credentials were not reloaded; the old ones stay in force")
-	} else if devices != nil {
-		g.broker.SetDevices(devices)
-		g.log.Info().Int("devices", len(devices)).Msg("reloaded MQTT credentials")
-	}
 }
 
 func (g *Gateway) takeDataDir(s *settings.Gateway, c *settings.Configs) error {

@@ -28,6 +28,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	})
 	intake := start(g.Pipeline.Run)
 	measuring := start(g.Cameras.Run)
+	monitor := start(g.Monitor.Run)
 	opened := make(chan struct{})
 	store := start(func(ctx context.Context) error {
 		if err := g.Store.Open(ctx); err != nil {
@@ -53,6 +54,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	// stay in Redis for the next start. If Redis is stalled, closing the client frees whoever waits on it.
 	giveUp := time.AfterFunc(stopWithin, func() { g.rdb.Close() })
 	defer giveUp.Stop()
+	monitor.cancel()
 	measuring.cancel()
 	intake.stop()
 	store.cancel()
@@ -60,6 +62,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	store.stop()
 	own.stop()
 	measuring.stop()
+	monitor.stop()
 	http.stop()
 	return errors.Join(own.err, store.err, intake.err, relay.err, http.err)
 }

@@ -41,9 +41,6 @@ func (o observation) checkCameras(f *findings) {
 			f.add(fmt.Sprintf("%s has a figure for none of its streams%s", server.Server, example(server.Unmeasurable)), whyUnmeasured)
 		}
 	}
-	if dropped := o.cameras.Dropped; dropped.Samples > 0 && time.Since(dropped.Last) < lossIsNews {
-		f.add(o.samplesDropped())
-	}
 }
 
 func (o observation) noteCameras(f *findings) {

@@ -4,25 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/reporter"
 	"github.com/streamgauge/streamgauge/window"
 )
-
-// staleBacklog is the age at which a backlog on a working link is worth a look.
-const staleBacklog = 5 * time.Minute
 
 // stalledAfter is later than the outage grace lets any window be.
 const stalledAfter = 45 * time.Second
 
 // lossIsNews is how long an emptied Redis or a lost session is a problem. After that it is a note.
 const lossIsNews = time.Hour
-
-// overLimitIsNews is how long after the last sample that a limit refused that is a problem.
-const overLimitIsNews = 5 * time.Minute
 
 // UnheardAdvice gives the likely causes of a subscription that brings nothing.
 const UnheardAdvice = "Check that devices publish to this broker, on topics within --mqtt-topic; that its access rules let this user read them, " +
@@ -44,23 +36,31 @@ func (m *Monitor) Problems() []string {
 	return texts
 }
 
-// problems are in the order that samples flow. Any of them means that all is not well.
+// checks are in the order that samples flow. Their names are the labels of streamgauge_problems.
+var checks = []struct {
+	name string
+	find func(observation, *findings)
+}{
+	{"cameras", observation.checkCameras}, {"certificates", observation.checkCertificates}, {"mqtt", observation.checkMQTT},
+	{"subscription", observation.checkSubscription}, {"limits", observation.checkLimits}, {"rejects", observation.checkRejects},
+	{"redis", observation.checkRedis}, {"streams", observation.checkStreams}, {"closing", observation.checkClosing},
+	{"uplink", observation.checkUplink}, {"backlog", observation.checkBacklog},
+}
+
+// problems are empty only if all is well.
 func (o observation) problems() []Finding {
 	f := findings{}
-	o.checkCameras(&f)
-	o.checkMQTT(&f)
-	o.checkSubscription(&f)
-	o.checkLimits(&f)
-	o.checkRedis(&f)
+	for _, check := range checks {
+		check.find(o, &f)
+	}
+	return f
+}
+
+func (o observation) checkClosing(f *findings) {
 	if o.counts != nil && o.counts.Overdue > stalledAfter {
 		f.add(fmt.Sprintf("Windows are not closing in time: the oldest is %v overdue.", o.counts.Overdue.Round(time.Second)),
 			"After an outage, wait half a minute. Otherwise read the log, and look for a busy CPU or a slow disk. Their samples are kept.")
 	}
-	o.checkUplink(&f)
-	if o.counts != nil {
-		o.checkBacklog(&f)
-	}
-	return f
 }
 
 func (o observation) checkMQTT(f *findings) {
@@ -90,18 +90,6 @@ func (o observation) sessionLost() (what, do string) {
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.DateTime + " UTC") }
-
-// checkLimits reports good samples that are dropped.
-func (o observation) checkLimits(f *findings) {
-	for _, limit := range []struct{ reason, flags string }{
-		{ingest.ReasonTooManyStreams, "--max-streams or --max-device-streams"}, {ingest.ReasonWindowFull, "--max-window-samples"},
-	} {
-		i := slices.IndexFunc(o.rejects.Latest, func(r ingest.Reject) bool { return r.Reason == limit.reason })
-		if i >= 0 && time.Since(time.UnixMilli(o.rejects.Latest[i].Time)) < overLimitIsNews {
-			f.add(fmt.Sprintf("Samples are being dropped: %s.", o.rejects.Latest[i].Cause), "The latest rejects name the sender. Fix it, or raise "+limit.flags+".")
-		}
-	}
-}
 
 func (o observation) checkRedis(f *findings) {
 	if o.redis.Emptied > 0 && time.Since(o.redis.LastEmptied) < lossIsNews {
@@ -139,39 +127,6 @@ func (o observation) nearlyFull() bool {
 	return server.MaxMemory > 0 && server.UsedMemory > server.MaxMemory/10*9
 }
 
-func (o observation) checkUplink(f *findings) {
-	switch {
-	case !o.uplink.Connected:
-		f.add(fmt.Sprintf("The uplink is down: %v.", o.uplink.Problem),
-			"Check the network and the server at "+o.cfg.NATSTarget+"; `streamgauge check` tests the link. Results go out by themselves once it is back.")
-	case errors.Is(o.uplink.Problem, reporter.ErrNoJetStream):
-		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem), "`streamgauge check --create-stream` makes one. If it is behind a leaf node, check that node's link.")
-	case errors.Is(o.uplink.Problem, reporter.ErrCentreUnheard):
-		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
-			"If "+o.cfg.NATSTarget+" is a leaf node, check its link. The results are kept as unconfirmed, and go out again when a stream answers.")
-	case o.uplink.Problem != nil && o.uplink.Mode == reporter.JetStream:
-		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
-			"At the centre, check that a stream covers "+o.cfg.Subject+" and has room, and that this user may publish there. Behind a leaf node, check that node's link too.")
-	case o.uplink.Problem != nil:
-		f.add(fmt.Sprintf("Deliveries fail: %v.", o.uplink.Problem),
-			"At the centre, start the service that subscribes to "+o.cfg.Subject+", and check that this user may publish there.")
-	}
-}
-
-func (o observation) checkBacklog(f *findings) {
-	switch n := o.counts; {
-	case n.queue.Paused:
-		f.add("The retry queue is paused, so failed uploads are not tried again.", "Run `streamgauge queue resume`.")
-	case o.uplink.Problem == nil && n.backlogAge() > staleBacklog:
-		f.add(fmt.Sprintf("The backlog has not drained yet: %s.", n.backlog().Text),
-			"After an outage, wait. If it does not shrink, the uplink is too slow, or `streamgauge queue list` shows a cause.")
-	}
-	if parked := o.counts.queue.Parked; parked > 0 {
-		f.add(plural(parked, "result")+" cannot be sent, and will stay parked.",
-			"`streamgauge queue list` shows why. Fix that and use `streamgauge queue retry`, or give up with `streamgauge queue purge`.")
-	}
-}
-
 // notes are worth knowing, though the gateway works.
 func (o observation) notes() []Finding {
 	f := findings{}
@@ -199,10 +154,12 @@ func (o observation) notes() []Finding {
 		f.add(fmt.Sprintf("This machine's clock is not synchronised, and most devices agree on a time %v later. Samples are dated by theirs.", behind.Round(time.Second)),
 			"Set up time synchronisation. Until then, events and createTime carry this machine's time.")
 	}
-	if o.redisDown() != nil {
+	o.noteRejects(&f)
+	_, ofFiles := OfFiles(o.files)
+	if f = append(f, ofFiles...); o.redisDown() != nil {
 		return f
 	}
-	if n := o.counts; n.SilentStreams > 0 && 2*n.SilentStreams >= n.Streams {
+	if n := o.counts; n.SilentStreams < n.Streams && 2*n.SilentStreams >= n.Streams {
 		f.add(fmt.Sprintf("Half or more of the streams are silent: %d of %d.", n.SilentStreams, n.Streams),
 			"Check what they share, such as a switch, a recorder or a password, and the latest rejects.")
 	}
@@ -212,7 +169,7 @@ func (o observation) notes() []Finding {
 	if !o.redis.Server.AppendOnly {
 		f.add("Redis has appendonly off, so a crash of Redis loses acknowledged samples.", "To close that gap, "+window.PersistenceAdvice+".")
 	}
-	if !o.redis.Listening {
+	if o.redis.EventsMissing {
 		f.add("Redis's expiry events do not arrive, so windows close a second later.", "Add Ex to notify-keyspace-events.")
 	}
 	return f

@@ -82,6 +82,15 @@ func (m *Monitor) collect(s scrape.Scrape) {
 	}
 	scrape.Labelled(s, scrape.Gauge, "streamgauge_delivery_mode", "1 for the mode in use; auto until it is known who answers.", "mode", modes)
 
+	problems := series{}
+	for _, check := range checks {
+		var found findings
+		check.find(o, &found)
+		problems[check.name] = float64(len(found))
+	}
+	scrape.Labelled(s, scrape.Gauge, "streamgauge_problems", "The problems in the status, by the check that finds them.", "check", problems)
+	CollectExpiries(s, o.files)
+
 	// What Redis did not tell is left out: a zero would claim an empty backlog.
 	if o.counts != nil {
 		o.collectRedis(s)

@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameras"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/coalesce"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/delay"
 	"github.com/streamgauge/streamgauge/ingest"
 	"github.com/streamgauge/streamgauge/reporter"
@@ -37,6 +39,7 @@ type Parts struct {
 	Pipeline *ingest.Pipeline
 	Store    *window.Store
 	Reporter *reporter.Reporter
+	Files    *settings.Files
 	// OwnRedis is nil with a Redis of the user's.
 	OwnRedis *ownredis.Server
 }
@@ -48,6 +51,8 @@ type Monitor struct {
 	started  time.Time
 	count    func() (*counts, error)
 	closings closings
+	// earlier are the counts of about --silent-after ago.
+	earlier atomic.Pointer[SampleCounts]
 }
 
 // counts are the figures that only Redis has.
@@ -72,7 +77,9 @@ func New(cfg Config, parts Parts) *Monitor {
 		c.resultBytes = parts.Reporter.QueuedResultBytes(max(c.Streams, 1))
 		return &c, 0, nil
 	}
-	return &Monitor{Parts: parts, cfg: cfg, started: time.Now(), count: coalesce.Reads(countTimeout, count), closings: newClosings()}
+	m := &Monitor{Parts: parts, cfg: cfg, started: time.Now(), count: coalesce.Reads(countTimeout, count), closings: newClosings()}
+	m.earlier.Store(new(SampleCounts))
+	return m
 }
 
 func (c *counts) delayed() int64 { return c.queue.Weight() }
@@ -87,6 +94,10 @@ type observation struct {
 	rejects ingest.Rejects
 	redis   window.Health
 	uplink  reporter.Status
+	files   settings.FileState
+	uptime  time.Duration
+	// recent are the samples of about the last --silent-after.
+	recent SampleCounts
 	// disk is nil unless it is that of the gateway's own Redis.
 	disk *ownredis.Disk
 	// counts is nil when Redis did not give them, and countErr says why.
@@ -95,9 +106,11 @@ type observation struct {
 }
 
 func (m *Monitor) observe() observation {
-	o := observation{cfg: m.cfg, cameras: m.Cameras.Status(), rejects: m.Pipeline.Rejects()}
+	o := observation{cfg: m.cfg, cameras: m.Cameras.Status(), rejects: m.Pipeline.Rejects(), files: m.Files.State(), uptime: time.Since(m.started)}
+	earlier := *m.earlier.Load() // First, so that it is not later than the counts.
 	o.counts, o.countErr = m.count()
 	o.intake, o.redis, o.uplink = m.Pipeline.Status(), m.Store.Health(), m.Reporter.Status()
+	o.recent = sampleCounts(o.intake).since(earlier)
 	if m.OwnRedis != nil {
 		o.disk = m.OwnRedis.Disk()
 	}

@@ -135,10 +135,11 @@ func (m *Monitor) Status() Status {
 		Site: cmp.Or(m.Store.Site(), o.cfg.Windows.Site), Version: o.cfg.Version, Started: m.started.UnixMilli(), Time: time.Now().UnixMilli(),
 		Links:    Links{o.mqttLink(), o.redisLink(), o.natsLink()},
 		Delivery: o.uplink.Mode, Delivered: o.uplink.Delivered, Room: o.room(),
-		Samples:    SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected, o.cameras.Dropped.Samples},
+		Samples:    sampleCounts(o.intake),
 		Cameras:    o.cameraCounts(),
 		Thresholds: m.Thresholds(),
 	}
+	s.Samples.Dropped = o.cameras.Dropped.Samples
 	if n := o.counts; n != nil {
 		s.Backlog, s.Streams = n.backlog(), &StreamCounts{n.Streams, n.SilentStreams}
 		s.Windows = &Windows{n.OpenWindows, n.Overdue.Seconds()}
@@ -148,10 +149,14 @@ func (m *Monitor) Status() Status {
 		}
 	}
 	switch s.OK = len(s.Problems) == 0; {
+	case s.OK && o.awaitsFirstSample():
+		s.Summary = "Waiting for the first sample."
 	case s.OK:
 		s.Summary = "All is well."
 	case !s.Ready:
 		s.Summary = "Samples are not being taken."
+	case o.measuresNothing() && o.uplink.Problem == nil:
+		s.Summary = "Nothing is measured."
 	case o.uplink.Problem != nil && o.counts != nil:
 		s.Summary = "Results are not reaching the centre. They are kept until they can."
 	default:

@@ -7,10 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/rs/zerolog"
-
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameralist"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/cameras"
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 	"github.com/streamgauge/streamgauge/ingest/poll"
 	"github.com/streamgauge/streamgauge/ingest/probe"
 )
@@ -46,24 +45,14 @@ func (c Cameras) ReadList() (list cameralist.List, err error) {
 	return list, err
 }
 
-// ReloadList reads --cameras again, if it is set, and hands on a list that is valid.
-func (c Cameras) ReloadList(log zerolog.Logger, use func(cameralist.List)) {
-	if list, err := c.ReadList(); err != nil {
-		log.Error().Err(err).Msg("the camera list was not reloaded; the old one stays in force")
-	} else if c.CameraList != "" {
-		use(list)
-		log.Info().Int("cameras", len(list.Labels)).Msg("reloaded the camera list")
-	}
-}
-
 // CamerasConfig reads the files that the flags name.
-func (c Cameras) CamerasConfig() (cameras.Config, error) {
+func (c Cameras) CamerasConfig(files *Files) (cameras.Config, error) {
 	config := cameras.Config{Transport: c.RTSPTransport}
 	var errs [4]error
 	config.List, errs[0] = c.ReadList()
-	config.TLS, errs[1] = TLS{CA: c.CamerasTLSCA}.config("cameras")
-	config.MediaMTX, errs[2] = mediaServer("mediamtx", c.MediaMTXURL, c.MediaMTXUsername, "password", c.MediaMTXPassword, c.MediaMTXPasswordFile)
-	config.ZLMediaKit, errs[3] = mediaServer("zlmediakit", c.ZLMediaKitURL, "", "secret", c.ZLMediaKitSecret, c.ZLMediaKitSecretFile)
+	config.TLS, errs[1] = TLS{CA: c.CamerasTLSCA}.config("cameras", files)
+	config.MediaMTX, errs[2] = mediaServer(files, "mediamtx", c.MediaMTXURL, c.MediaMTXUsername, "password", c.MediaMTXPassword, c.MediaMTXPasswordFile)
+	config.ZLMediaKit, errs[3] = mediaServer(files, "zlmediakit", c.ZLMediaKitURL, "", "secret", c.ZLMediaKitSecret, c.ZLMediaKitSecretFile)
 	for _, api := range []*poll.API{config.MediaMTX, config.ZLMediaKit} {
 		if api != nil {
 			api.TLS = config.TLS
@@ -73,7 +62,7 @@ func (c Cameras) CamerasConfig() (cameras.Config, error) {
 }
 
 // mediaServer is nil without an address. The flag of its password is named after the server and the kind.
-func mediaServer(server, address, user, kind, password, file string) (*poll.API, error) {
+func mediaServer(files *Files, server, address, user, kind, password, file string) (*poll.API, error) {
 	if address == "" {
 		if user+password+file != "" {
 			return nil, fmt.Errorf("a login for --%s-url is set, but not that address", server)
@@ -84,7 +73,8 @@ func mediaServer(server, address, user, kind, password, file string) (*poll.API,
 	if err != nil {
 		return nil, err
 	}
-	if password, err = ValueOrFile(server+"-"+kind, password, file); err != nil {
+	given, err := secret(files, server+"-"+kind, password, file)
+	if err != nil {
 		return nil, err
 	}
 	// An address that was copied from the server's manual names one call of its API.
@@ -92,6 +82,7 @@ func mediaServer(server, address, user, kind, password, file string) (*poll.API,
 	path, _, _ = strings.Cut(path, "/index/api/")
 	inURL, _ := u.User.Password()
 	return &poll.API{
-		URL: url.URL{Scheme: u.Scheme, Host: u.Host, Path: path}, User: cmp.Or(user, u.User.Username()), Password: cmp.Or(password, inURL, u.Query().Get(kind)),
+		URL: url.URL{Scheme: u.Scheme, Host: u.Host, Path: path}, User: cmp.Or(user, u.User.Username()),
+		Password: cmp.Or(given, credentials.Hold(cmp.Or(inURL, u.Query().Get(kind)))),
 	}, nil
 }

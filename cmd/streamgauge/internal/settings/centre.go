@@ -43,11 +43,15 @@ func (c *Centre) SQLiteFile() string { return filepath.Join(c.Dir(), "centre.db"
 func (c *Centre) LoginsFile() string { return filepath.Join(c.Dir(), "sites.jsonl") }
 
 // OpenStore does not connect. It returns the database's name too, without secrets.
-func (c *Centre) OpenStore() (_ *store.Store, target string, err error) {
-	address, err := ValueOrFile("database-url", c.DatabaseURL, c.DatabaseURLFile)
-	if address = strings.TrimSpace(address); err != nil {
+func (c *Centre) OpenStore(files *Files) (_ *store.Store, target string, err error) {
+	held, err := hold(files, func() (string, error) {
+		address, err := ValueOrFile("database-url", c.DatabaseURL, c.DatabaseURLFile)
+		return strings.TrimSpace(address), err
+	})
+	if err != nil {
 		return nil, "", err
 	}
+	address := held.Get()
 	if address == "" {
 		if err := c.MakeDir(); err != nil {
 			return nil, "", err
@@ -61,7 +65,7 @@ func (c *Centre) OpenStore() (_ *store.Store, target string, err error) {
 			return nil, "", err
 		}
 	}
-	s, err := store.Postgres(address)
+	s, err := store.Postgres(held.Get)
 	if err != nil {
 		return nil, "", fmt.Errorf("--database-url %q: %w", Redact(address), err)
 	}
@@ -132,7 +136,7 @@ func Reachable(address string) string {
 }
 
 // OwnNATS returns the settings of the centre's own server, without its logins and its logger.
-func (c *Centre) OwnNATS() (config ownnats.Config, err error) {
+func (c *Centre) OwnNATS(files *Files) (config ownnats.Config, err error) {
 	listen := func(flag, address string) (net.TCPAddr, error) {
 		resolved, err := net.ResolveTCPAddr("tcp", address)
 		if err != nil || address == "" {
@@ -144,7 +148,7 @@ func (c *Centre) OwnNATS() (config ownnats.Config, err error) {
 	config.Dir, config.Subjects = filepath.Join(c.Dir(), "nats"), []string{c.NATSSubject, c.EventsSubject}
 	config.Listen, errs[0] = listen("nats-listen", c.NATSListen)
 	config.WebSocket, errs[1] = listen("nats-ws-listen", c.NATSWSListen)
-	config.TLS, errs[2] = c.NATSTLS.config("nats")
+	config.TLS, errs[2] = c.NATSTLS.config("nats", files)
 	errs[3] = checkSubjects(c.NATSSubject, c.EventsSubject)
 	if c.NATSUsername+c.NATSPassword+c.NATSPasswordFile+c.NATSToken+c.NATSTokenFile+c.NATSNKeyFile+c.NATSCredsFile+c.NATSDomain+c.NATSTLS.CA != "" {
 		errs[4] = errors.New("a NATS login, --nats-domain and --nats-tls-ca need --nats-url; the logins of the centre's own NATS come from `streamgauge centre site add`")

@@ -12,8 +12,12 @@ import (
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 )
 
-func TestDeployedConfigHasEverySettingAtItsDefault(t *testing.T) {
-	const path = "../../../../deploy/streamgauge.yaml"
+func TestDeployedConfigsHaveEverySettingAtItsDefault(t *testing.T) {
+	requireDefaults[settings.Gateway](t, "../../../../deploy/streamgauge.yaml")
+	requireDefaults[settings.Centre](t, "../../../../deploy/centre.yaml")
+}
+
+func requireDefaults[T settings.Gateway | settings.Centre](t *testing.T, path string) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "STREAMGAUGE_") {
 			t.Setenv(name, "") // So that it comes back afterwards.
@@ -22,15 +26,15 @@ func TestDeployedConfigHasEverySettingAtItsDefault(t *testing.T) {
 	}
 	var read struct {
 		settings.File
-		settings.Gateway
+		Settings T `embed:""`
 	}
 	parser, err := kong.New(&read, settings.Options()...)
 	require.NoError(t, err)
 	_, err = parser.Parse([]string{"--config", path})
 	require.NoError(t, err)
-	defaults, err := settings.Defaults[settings.Gateway]()
+	defaults, err := settings.Defaults[T]()
 	require.NoError(t, err)
-	require.Equal(t, defaults, read.Gateway)
+	require.Equal(t, defaults, read.Settings)
 
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)

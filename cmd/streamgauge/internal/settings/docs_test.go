@@ -2,7 +2,9 @@ package settings_test
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,10 +30,29 @@ func TestManualListsEverySettingWithItsDefault(t *testing.T) {
 	for _, flag := range parser.Model.Flags {
 		actual["--"+flag.Name] = flag.Default
 	}
-	// These defaults depend on the machine, and are given in words.
-	for _, name := range []string{"--gateway-id", "--timezone", "--site", "--data-dir", "--redis-max-memory"} {
+	// These defaults depend on the machine or on other settings, and are given in words.
+	for _, name := range []string{"--mqtt-topic", "--gateway-id", "--timezone", "--site", "--data-dir", "--redis-max-memory"} {
 		require.NotEmpty(t, documented[name])
 		documented[name] = actual[name]
 	}
 	require.Equal(t, actual, documented)
+}
+
+func TestManualDescribesEachSettingInOnePlace(t *testing.T) {
+	parser, err := kong.New(new(settings.Gateway), settings.Options()...)
+	require.NoError(t, err)
+	pages, err := filepath.Glob("../../../../docs/*.md")
+	require.NoError(t, err)
+	// Those two pages have the centre's and the readers' own flags, some of which have the same name as one of the gateway's.
+	pages = slices.DeleteFunc(pages, regexp.MustCompile(`/(configuration|centre|report)\.md$`).MatchString)
+	require.NotEmpty(t, pages)
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, table := range regexp.MustCompile(`(?m)^\| flag \|.*\n(?:\|.*\n)+`).FindAllString(string(text), -1) {
+			for _, flag := range parser.Model.Flags {
+				require.NotRegexp(t, "(?m)^\\| [^|]*`--"+flag.Name+"[ `]", table, page)
+			}
+		}
+	}
 }

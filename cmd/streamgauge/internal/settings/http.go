@@ -3,6 +3,8 @@ package settings
 import (
 	"errors"
 	"strings"
+
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // HTTP is the status page, the API and the metrics.
@@ -17,8 +19,11 @@ type HTTPAccess struct {
 	HTTPTokenFile string `name:"http-token-file" placeholder:"FILE" help:"A file that holds the token."`
 }
 
-// Token is empty if none is set. Spaces around it are dropped, since they would not survive a header.
-func (h HTTPAccess) Token() (string, error) {
+// Token is nil if none is set.
+func (h HTTPAccess) Token(files *Files) (credentials.Secret, error) { return hold(files, h.readToken) }
+
+// readToken drops spaces around it, since they would not survive a header.
+func (h HTTPAccess) readToken() (string, error) {
 	given, err := ValueOrFile("http-token", h.HTTPToken, h.HTTPTokenFile)
 	token := strings.TrimSpace(given)
 	if given != "" && (token == "" || strings.ContainsAny(token, "\r\n")) {

@@ -36,26 +36,26 @@ type MQTTLogin struct {
 }
 
 // Endpoint reads the files that the flags name.
-func (m MQTTLogin) Endpoint(address string) (e endpoint.Endpoint, err error) {
+func (m MQTTLogin) Endpoint(files *Files, address string) (e endpoint.Endpoint, err error) {
 	u, err := parseURL("mqtt-url", address, endpoint.Schemes...)
 	if err != nil {
 		return e, err
 	}
-	password, err := ValueOrFile("mqtt-password", m.MQTTPassword, m.MQTTPasswordFile)
+	password, err := secret(files, "mqtt-password", m.MQTTPassword, m.MQTTPasswordFile)
 	if err != nil {
 		return e, err
 	}
 	e = endpoint.New(*u)
 	e.Username, e.Password = cmp.Or(m.MQTTUsername, e.Username), cmp.Or(password, e.Password)
-	e.TLS, err = m.MQTTTLS.config("mqtt")
+	e.TLS, err = m.MQTTTLS.config("mqtt", files)
 	return e, err
 }
 
 // Each way in refuses the settings of the other: ignored, they would seem to guard it.
 
-func (m MQTT) subscriber() (c subscriber.Config, err error) {
+func (m MQTT) subscriber(files *Files) (c subscriber.Config, err error) {
 	c = subscriber.Config{ShareGroup: m.MQTTShare, LoginName: "--mqtt-username and --mqtt-password", ClientIDName: "--gateway-id"}
-	switch c.Endpoint, err = m.Endpoint(m.MQTTURL); {
+	switch c.Endpoint, err = m.Endpoint(files, m.MQTTURL); {
 	case err != nil:
 	case m.MQTTCredentials != "":
 		err = errors.New("--mqtt-credentials is for the built-in broker, which --mqtt-url turns off")
@@ -63,7 +63,7 @@ func (m MQTT) subscriber() (c subscriber.Config, err error) {
 		err = errors.New("--mqtt-tls-listen is for the built-in broker, which --mqtt-url turns off")
 	case c.Endpoint.TLS != nil && !c.Endpoint.Encrypted():
 		err = fmt.Errorf("--mqtt-url %q is not encrypted: use ssl:// or wss:// with --mqtt-tls-ca and --mqtt-tls-cert", Redact(m.MQTTURL))
-	case c.Endpoint.Username == "" && c.Endpoint.Password != "":
+	case c.Endpoint.Username == "" && c.Endpoint.Password != nil:
 		err = errors.New("--mqtt-password needs --mqtt-username")
 	case strings.ContainsAny(m.MQTTShare, "/+#\x00"):
 		err = fmt.Errorf("--mqtt-share %q: a group's name cannot hold /, + or #", m.MQTTShare)
@@ -72,9 +72,9 @@ func (m MQTT) subscriber() (c subscriber.Config, err error) {
 }
 
 // broker may have no address if something else is measured.
-func (m MQTT) broker(optional bool) (c broker.Config, err error) {
+func (m MQTT) broker(files *Files, optional bool) (c broker.Config, err error) {
 	c = broker.Config{AllowAnonymous: m.MQTTAllowAnonymous, MaxConnections: m.MQTTMaxConnections, MaxConnectionsName: "--mqtt-max-connections"}
-	switch c.TLS, err = m.MQTTTLS.config("mqtt"); {
+	switch c.TLS, err = m.MQTTTLS.config("mqtt", files); {
 	case err != nil:
 	case m.MQTTMaxConnections < 1:
 		err = fmt.Errorf("--mqtt-max-connections %d: must be at least 1", m.MQTTMaxConnections)
@@ -94,8 +94,8 @@ func (m MQTT) broker(optional bool) (c broker.Config, err error) {
 	return c, err
 }
 
-// Devices reads --mqtt-credentials, and is nil without it.
-func (m MQTT) Devices() (devices map[string]credentials.Device, err error) {
+// devices reads --mqtt-credentials, and is nil without it.
+func (m MQTT) devices() (devices map[string]credentials.Device, err error) {
 	if m.MQTTCredentials != "" {
 		if devices, err = devicefile.Read(m.MQTTCredentials); err != nil {
 			return nil, fmt.Errorf("--mqtt-credentials: %w", err)
@@ -105,11 +105,13 @@ func (m MQTT) Devices() (devices map[string]credentials.Device, err error) {
 }
 
 // Listen returns the built-in broker, and the URLs at which it is bound.
-func (m MQTT) Listen(c broker.Config) (b *broker.Broker, urls []string, err error) {
-	if c.Devices, err = m.Devices(); err != nil {
+func (m MQTT) Listen(files *Files, c broker.Config) (b *broker.Broker, urls []string, err error) {
+	if c.Devices, err = m.devices(); err != nil {
 		return nil, nil, err
 	}
-	b = broker.New(c)
+	if b = broker.New(c); c.Devices != nil {
+		OnReload(files, m.devices, b.SetDevices)
+	}
 	listen := func(flag, scheme, address string) error {
 		if address == "" {
 			return nil

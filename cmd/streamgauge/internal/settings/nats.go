@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,7 +51,7 @@ func (n NATS) servers() (servers []string) {
 }
 
 // NATSOptions returns the servers and the way to log in.
-func (n NATS) NATSOptions() (nats.Options, error) {
+func (n NATS) NATSOptions(files *Files) (nats.Options, error) {
 	o := nats.GetDefaultOptions()
 	// Only a WebSocket can be compressed, and only if its server agrees.
 	o.Servers, o.Name, o.Compression = n.servers(), "streamgauge", true
@@ -65,14 +67,31 @@ func (n NATS) NATSOptions() (nats.Options, error) {
 	if n.NATSDomain != "" && (!publishable(n.NATSDomain) || strings.ContainsAny(n.NATSDomain, ".*>")) {
 		return o, fmt.Errorf("--nats-domain %q: must be one word, with no dots, spaces or wildcards", n.NATSDomain)
 	}
-	var badPassword, badToken, badTLS error
-	o.User = n.NATSUsername
-	o.Password, badPassword = ValueOrFile("nats-password", n.NATSPassword, n.NATSPasswordFile)
-	o.Token, badToken = ValueOrFile("nats-token", n.NATSToken, n.NATSTokenFile)
-	o.TLSConfig, badTLS = n.NATSTLS.config("nats")
-	o.Secure = o.TLSConfig != nil
-	badKeys := n.useKeys(&o)
-	return o, errors.Join(badPassword, badToken, badTLS, badKeys, checkSubjects(n.NATSSubject, n.EventsSubject))
+	err := errors.Join(n.usePasswords(files, &o), n.useTLS(files, &o), n.useKeys(&o), checkSubjects(n.NATSSubject, n.EventsSubject))
+	return o, err
+}
+
+// usePasswords and useTLS set callbacks, which the library asks at each connection.
+func (n NATS) usePasswords(files *Files, o *nats.Options) error {
+	password, badPassword := secret(files, "nats-password", n.NATSPassword, n.NATSPasswordFile)
+	token, badToken := secret(files, "nats-token", n.NATSToken, n.NATSTokenFile)
+	o.UserInfo = func() (string, string) { return n.NATSUsername, password.Get() }
+	// A login in the URL wins, and the library refuses a handler beside it.
+	if !strings.Contains(n.NATSURL, "@") {
+		o.TokenHandler = token.Get
+	}
+	return errors.Join(badPassword, badToken)
+}
+
+func (n NATS) useTLS(files *Files, o *nats.Options) error {
+	config, err := n.NATSTLS.config("nats", files)
+	if o.TLSConfig, o.Secure = config.Get(), config != nil; o.Secure {
+		o.RootCAsCB = func() (*x509.CertPool, error) { return config.Get().RootCAs, nil }
+		if n.NATSTLS.Cert != "" {
+			o.TLSCertCB = func() (tls.Certificate, error) { return config.Get().Certificates[0], nil }
+		}
+	}
+	return err
 }
 
 func (n NATS) useKeys(o *nats.Options) error {
@@ -95,7 +114,7 @@ func (n NATS) useKeys(o *nats.Options) error {
 
 // ConnectNATS connects once, and then reconnects for ever.
 func (n NATS) ConnectNATS() (*nats.Conn, error) {
-	o, err := n.NATSOptions()
+	o, err := n.NATSOptions(nil)
 	if err != nil {
 		return nil, err
 	}

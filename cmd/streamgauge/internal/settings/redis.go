@@ -3,9 +3,9 @@ package settings
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -39,7 +39,7 @@ func (r Redis) RedisTarget() string {
 }
 
 // RedisClient returns a client of --redis-url, or of the gateway's own Redis. It does not connect.
-func (r Redis) RedisClient() (redis.UniversalClient, error) {
+func (r Redis) RedisClient(files *Files) (redis.UniversalClient, error) {
 	if r.RedisURL == "" {
 		if r.RedisUsername+r.RedisPassword+r.RedisPasswordFile != "" || r.RedisTLS != (TLS{}) {
 			return nil, errors.New("--redis-username, --redis-password and --redis-tls-* need --redis-url; the gateway's own Redis is on a private socket")
@@ -52,11 +52,11 @@ func (r Redis) RedisClient() (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	password, err := ValueOrFile("redis-password", r.RedisPassword, r.RedisPasswordFile)
+	password, err := secret(files, "redis-password", r.RedisPassword, r.RedisPasswordFile)
 	if err != nil {
 		return nil, err
 	}
-	secure, err := r.RedisTLS.config("redis")
+	secure, err := r.RedisTLS.config("redis", files)
 	if err != nil {
 		return nil, err
 	}
@@ -64,21 +64,26 @@ func (r Redis) RedisClient() (redis.UniversalClient, error) {
 		return nil, fmt.Errorf("--redis-url %q: must start with rediss:// when a --redis-tls-* file is set", Redact(r.RedisURL))
 	}
 	// The three kinds of options share these fields by name only.
-	apply := func(user, pass *string, config **tls.Config, proto, dialRetries *int, contextTimeouts *bool) {
-		*user, *pass, *config = cmp.Or(r.RedisUsername, *user), cmp.Or(password, *pass), cmp.Or(secure, *config)
+	apply := func(user, inURL string, login *func() (string, string), dial *dialFunc, proto, dialRetries *int, contextTimeouts *bool) {
+		*login = func() (string, string) { return cmp.Or(r.RedisUsername, user), cmp.Or(password.Get(), inURL) }
 		*proto, *dialRetries, *contextTimeouts = protocol, 1, true
+		if secure != nil {
+			*dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				return redis.NewDialer(&redis.Options{TLSConfig: secure.Get()})(ctx, network, address)
+			}
+		}
 	}
 	switch query := u.Query(); {
 	case query.Has("master_name"):
 		var o *redis.FailoverOptions
 		if o, err = redis.ParseFailoverURL(r.RedisURL); err == nil {
-			apply(&o.Username, &o.Password, &o.TLSConfig, &o.Protocol, &o.DialerRetries, &o.ContextTimeoutEnabled)
+			apply(o.Username, o.Password, &o.CredentialsProvider, &o.Dialer, &o.Protocol, &o.DialerRetries, &o.ContextTimeoutEnabled)
 			return redis.NewFailoverClient(o), nil
 		}
 	case query.Has("addr"):
 		var o *redis.ClusterOptions
 		if o, err = redis.ParseClusterURL(r.RedisURL); err == nil {
-			apply(&o.Username, &o.Password, &o.TLSConfig, &o.Protocol, &o.DialerRetries, &o.ContextTimeoutEnabled)
+			apply(o.Username, o.Password, &o.CredentialsProvider, &o.Dialer, &o.Protocol, &o.DialerRetries, &o.ContextTimeoutEnabled)
 			// A dead master sends no redirect, so only a fresh map shows its successor.
 			o.ClusterStateReloadInterval = 2 * time.Second
 			return redis.NewClusterClient(o), nil
@@ -86,16 +91,18 @@ func (r Redis) RedisClient() (redis.UniversalClient, error) {
 	default:
 		var o *redis.Options
 		if o, err = redis.ParseURL(r.RedisURL); err == nil {
-			apply(&o.Username, &o.Password, &o.TLSConfig, &o.Protocol, &o.DialerRetries, &o.ContextTimeoutEnabled)
+			apply(o.Username, o.Password, &o.CredentialsProvider, &o.Dialer, &o.Protocol, &o.DialerRetries, &o.ContextTimeoutEnabled)
 			return redis.NewClient(o), nil
 		}
 	}
 	return nil, fmt.Errorf("--redis-url %q: %w", Redact(r.RedisURL), err)
 }
 
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
 // OpenRedis returns a client of a gateway's Redis, once that has answered with a format that is known.
 func (r Redis) OpenRedis(ctx context.Context) (redis.UniversalClient, error) {
-	rdb, err := r.RedisClient()
+	rdb, err := r.RedisClient(nil)
 	if err != nil {
 		return nil, err
 	}

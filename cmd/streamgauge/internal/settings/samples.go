@@ -10,7 +10,7 @@ import (
 
 // Samples says how messages are read.
 type Samples struct {
-	MQTTTopic     string   `name:"mqtt-topic" default:"quality/#" help:"The topics that carry samples."`
+	MQTTTopic     string   `name:"mqtt-topic" placeholder:"FILTER" help:"The topics that carry samples. By default those of --topic-pattern, or else quality/#."`
 	TopicPattern  string   `placeholder:"PATTERN" help:"Where the ids are in a topic, such as site/+/{deviceNum}/{channelNum}."`
 	DevicePath    string   `placeholder:"PATH" help:"Where deviceNum is in a payload, such as camera.id."`
 	ChannelPath   string   `placeholder:"PATH" help:"Where channelNum is."`
@@ -47,10 +47,6 @@ func (s Samples) Decoder() (*decode.Decoder, error) {
 	program, err := ValueOrFile("transform", s.Transform, s.TransformFile)
 	if err != nil {
 		return nil, err
-	}
-	// With a pattern, the default gives way to the filter that the pattern implies.
-	if s.MQTTTopic == "quality/#" {
-		s.MQTTTopic = ""
 	}
 	return decode.New(decode.Config{
 		Topic: s.MQTTTopic, TopicPattern: s.TopicPattern,

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // ValueOrFile returns the value of --name, or the content of --name-file without its line end.
@@ -26,6 +27,11 @@ func ValueOrFile(name, value, file string) (string, error) {
 		return "", fmt.Errorf("--%s-file %s: the file is empty", name, file)
 	}
 	return value, nil
+}
+
+// secret is ValueOrFile for a value that a reload replaces. It is nil if neither is set.
+func secret(files *Files, name, value, file string) (credentials.Secret, error) {
+	return hold(files, func() (string, error) { return ValueOrFile(name, value, file) })
 }
 
 // Redact returns a URL without the parts that can hold a secret. It works on text, because a

@@ -80,7 +80,7 @@ func TestWrongMQTTSettingsAreNamed(t *testing.T) {
 		require.NoError(t, err, args)
 		c, err := s.Configs()
 		if err == nil {
-			_, _, err = s.Listen(c.Broker)
+			_, _, err = s.Listen(nil, c.Broker)
 		}
 		require.ErrorContains(t, err, want, args)
 		require.NotContains(t, err.Error(), password)

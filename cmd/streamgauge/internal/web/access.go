@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 const needsToken = "--http-listen is not a loopback address and no token is set, so only /healthz and /readyz are served; " +
@@ -15,7 +17,7 @@ const needsToken = "--http-listen is not a loopback address and no token is set,
 // access decides who may look. It goes by the address that is bound and not by the caller's,
 // since a proxy or a forwarded port makes any caller seem local.
 type access struct {
-	token    string
+	token    credentials.Secret
 	loopback bool
 	// name is the host in --http-listen.
 	name string
@@ -29,11 +31,11 @@ type refusal struct {
 // refusal is nil for a request that may be answered.
 func (a access) refusal(r *http.Request) *refusal {
 	switch {
-	case a.token != "" && !a.hasToken(r):
+	case a.token != nil && !a.hasToken(r):
 		return &refusal{http.StatusUnauthorized, "give the server's --http-token as a bearer token, or as the password with any user name"}
-	case a.token == "" && !a.loopback:
+	case a.token == nil && !a.loopback:
 		return &refusal{http.StatusForbidden, needsToken}
-	case a.token == "" && !a.isLocalName(r.Host):
+	case a.token == nil && !a.isLocalName(r.Host):
 		// A web page elsewhere can point its own name at 127.0.0.1, and so read us through a local browser.
 		return &refusal{http.StatusForbidden, "with no token set, only localhost and loopback addresses are answered; " +
 			"for another name, set --http-token-file or --http-token"}
@@ -47,7 +49,7 @@ func (a access) hasToken(r *http.Request) bool {
 		given = token
 	}
 	// Hashing hides the token's length too.
-	want, got := sha256.Sum256([]byte(a.token)), sha256.Sum256([]byte(strings.TrimSpace(given)))
+	want, got := sha256.Sum256([]byte(a.token.Get())), sha256.Sum256([]byte(strings.TrimSpace(given)))
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }
 

@@ -75,11 +75,11 @@ func TestTokenIsAskedForOnAnyAddress(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	t.Parallel()
 	for _, listen := range []string{"", "9480", "127.0.0.1:99999"} {
-		_, err := web.Listen(listen, "")
+		_, err := web.Listen(listen, nil)
 		require.ErrorContains(t, err, `--http-listen "`+listen+`"`)
 	}
 	for _, token := range []string{" ", "two\nlines"} {
-		_, err := settings.HTTPAccess{HTTPToken: token}.Token()
+		_, err := settings.HTTPAccess{HTTPToken: token}.Token(nil)
 		require.ErrorContains(t, err, "--http-token")
 	}
 }

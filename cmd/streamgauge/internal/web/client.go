@@ -25,7 +25,7 @@ type Client struct {
 
 // LocalClient asks the one that listens as these settings say.
 func LocalClient(kind string, s settings.HTTP) (Client, error) {
-	token, err := s.Token()
+	token, err := s.Token(nil)
 	if err != nil {
 		return Client{}, err
 	}
@@ -37,7 +37,7 @@ func LocalClient(kind string, s settings.HTTP) (Client, error) {
 		host = "127.0.0.1"
 	}
 	address := net.JoinHostPort(host, port)
-	return Client{kind, address, "--http-listen or --config", "http://" + address, token, 5 * time.Second}, nil
+	return Client{kind, address, "--http-listen or --config", "http://" + address, token.Get(), 5 * time.Second}, nil
 }
 
 // ClientAt asks the one at the URL that a flag gives, where http:// may be left out.
@@ -46,8 +46,8 @@ func ClientAt(kind, flag, address string, access settings.HTTPAccess) (Client, e
 		address = "http://" + address
 	}
 	base, err := settings.BaseURL(flag, address)
-	token, badToken := access.Token()
-	return Client{kind, settings.Redact(base), "--" + flag, base, token, time.Minute}, errors.Join(err, badToken)
+	token, badToken := access.Token(nil)
+	return Client{kind, settings.Redact(base), "--" + flag, base, token.Get(), time.Minute}, errors.Join(err, badToken)
 }
 
 // maxAnswer is in bytes, and holds a report of half a million streams.

@@ -59,7 +59,9 @@ func TestEachOutcomeIsCountedAndRejectsAreListed(t *testing.T) {
 
 func TestMetricsAreWellFormedAndAgreeWithTheAlertsAndTheManual(t *testing.T) {
 	t.Parallel()
-	s := start(t, func(_ *site, cfg *settings.Gateway) { cfg.MediaMTXURL = "http://" + testenv.FreeAddr(t) })
+	s := start(t, func(_ *site, cfg *settings.Gateway) {
+		cfg.MediaMTXURL, cfg.CamerasTLSCA = "http://"+testenv.FreeAddr(t), testenv.NewCA(t).File
+	})
 	s.add(sample("cam1", 1, 0))
 	served := s.get("/metrics").body
 	problems, err := promlint.New(strings.NewReader(served)).Lint()

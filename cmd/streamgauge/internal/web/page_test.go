@@ -26,7 +26,8 @@ func TestPageFollowsASiteAndKeepsTextAsText(t *testing.T) {
 		cfg.Site, cfg.HTTPToken, cfg.SilentAfter = "<b>edge</b>", "s3cret", 3*time.Second
 	})
 	p := openTab(t, strings.Replace(s.url, "//", "//anyone:s3cret@", 1))
-	p.shows("#summary", "All is well.")
+	p.shows("#summary", "Nothing is measured.")
+	p.shows("#findings", "the site has no stream")
 	p.shows("#site", "<b>edge</b>")
 	p.shows("#active nav", "No stream is sending.")
 	p.shows("#rejects", "Nothing has been rejected.")

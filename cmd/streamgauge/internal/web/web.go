@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/streamgauge/streamgauge/ingest/credentials"
 )
 
 // Server is bound to its address.
@@ -21,7 +23,7 @@ type Server struct {
 }
 
 // Listen binds the address. Run or Close releases it.
-func Listen(address, token string) (*Server, error) {
+func Listen(address string, token credentials.Secret) (*Server, error) {
 	if address == "" {
 		// net.Listen would take any port on every interface.
 		return nil, errors.New(`--http-listen "": must be HOST:PORT, such as 127.0.0.1:9480`)
@@ -53,7 +55,7 @@ type Routes struct {
 
 // Run serves until ctx ends.
 func (s *Server) Run(ctx context.Context, routes Routes, logger zerolog.Logger) error {
-	if !s.access.loopback && s.access.token == "" {
+	if !s.access.loopback && s.access.token == nil {
 		logger.Warn().Msg(needsToken)
 	}
 	server := &http.Server{

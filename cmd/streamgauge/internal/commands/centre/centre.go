@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/centreserver"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/run"
@@ -24,7 +25,7 @@ type Cmd struct {
 
 	Serve  serveCmd  `cmd:"" name:"run" default:"1" help:"Run the centre. This is the default."`
 	Status statusCmd `cmd:"" help:"Say whether all is well with a running centre."`
-	Site   siteCmd   `cmd:"" help:"Add, remove and list sites."`
+	Site   siteCmd   `cmd:"" help:"Add, remove, rename and list sites."`
 	Mute   muteCmd   `cmd:"" help:"Hold back the notifications of a site, a unit or a camera for a time. Alone, list what is muted."`
 	Unmute unmuteCmd `cmd:"" help:"End a mute."`
 	Import importCmd `cmd:"" help:"Load files saved by 'tail --json --events'."`
@@ -33,12 +34,14 @@ type Cmd struct {
 type serveCmd struct{}
 
 func (serveCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
+	hangups := settings.Hangups()
 	run.SaveMemory()
 	log := c.Logger(con.Err)
 	server, err := centreserver.New(&c.Centre, version.String(), log)
 	if err != nil {
 		return err
 	}
+	go server.Files.Follow(ctx, hangups, log)
 	if err := server.Run(ctx); err != nil {
 		log.Error().Err(err).Msg("the centre cannot go on")
 		return run.ErrLogged
@@ -49,7 +52,7 @@ func (serveCmd) Run(ctx context.Context, con console.Console, c *Cmd) error {
 
 // withStore works on the database, beside a running centre or without one.
 func (c *Cmd) withStore(work func(*store.Store) error) error {
-	s, target, err := c.OpenStore()
+	s, target, err := c.OpenStore(nil)
 	if err != nil {
 		return err
 	}
@@ -81,7 +84,7 @@ func (cmd *statusCmd) Run(ctx context.Context, con console.Console, c *Cmd) erro
 	if err != nil {
 		return err
 	}
-	rows := append([][]string{{s.Summary}, nil}, status.Findings("Problem", s.Problems)...)
+	rows := slices.Concat([][]string{{s.Summary}, nil}, status.Findings("Problem", s.Problems), status.Findings("Note", s.Notes))
 	return status.Print(con, s, cmd.JSON, s.OK, append(rows, [][]string{
 		{"Centre", "streamgauge " + s.Version}, {"NATS", s.NATS}, {"Database", s.Database},
 		{"Messages", fmt.Sprintf("%d waiting, %d set aside as unreadable", s.Waiting, s.Unreadable)}, {"Incidents", fmt.Sprintf("%d open", s.OpenIncidents)},

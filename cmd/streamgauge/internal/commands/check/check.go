@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 )
 
@@ -43,6 +44,13 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	}
 	list := &checklist{con: con, link: "config", maxAge: maxAge, site: cmp.Or(configs.Store.Site, configs.Store.Host)}
 	list.ok("the settings are valid")
+	expired, expiring := health.OfFiles(configs.Files.State())
+	for _, f := range expired {
+		list.fail("%s", f.What)
+	}
+	for _, f := range expiring {
+		list.warn("%s", f.What)
+	}
 	try := func(link string, check func(context.Context, *Cmd)) {
 		ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 		defer cancel()

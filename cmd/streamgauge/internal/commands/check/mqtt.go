@@ -17,7 +17,7 @@ func (list *checklist) mqtt(ctx context.Context, c *Cmd, configs settings.Config
 		list.broker(ctx, trial, configs.Subscriber.Filter)
 		return
 	}
-	switch b, urls, err := c.Listen(configs.Broker); {
+	switch b, urls, err := c.Listen(nil, configs.Broker); {
 	case errors.Is(err, syscall.EADDRINUSE):
 		list.warn("%v; that is fine if the gateway is running", err)
 	case err != nil:

@@ -12,7 +12,7 @@ import (
 )
 
 func (list *checklist) redis(ctx context.Context, c *Cmd) {
-	rdb, err := c.RedisClient()
+	rdb, err := c.RedisClient(nil)
 	if err != nil {
 		list.fail("%v", err)
 		return

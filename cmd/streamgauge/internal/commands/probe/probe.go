@@ -6,11 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -65,7 +62,7 @@ func (c *Cmd) one(ctx context.Context, con console.Console) error {
 		return err
 	}
 	camera.Password = cmp.Or(password, camera.Password)
-	config, err := settings.Cameras{RTSPTransport: c.RTSPTransport, CamerasTLSCA: c.CamerasTLSCA}.CamerasConfig()
+	config, err := settings.Cameras{RTSPTransport: c.RTSPTransport, CamerasTLSCA: c.CamerasTLSCA}.CamerasConfig(nil)
 	if err != nil {
 		return err
 	}
@@ -100,18 +97,18 @@ func (c *Cmd) one(ctx context.Context, con console.Console) error {
 }
 
 func (c *Cmd) many(ctx context.Context, con console.Console) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	config, err := c.CamerasConfig()
+	hangups, files := settings.Hangups(), new(settings.Files)
+	config, err := c.CamerasConfig(files)
 	if err != nil {
 		return err
 	}
 	log := c.Logger(con.Err)
 	set := cameras.New(config, log)
+	settings.OnReload(files, c.ReadList, set.SetList)
 	drain := func(ctx context.Context) error { return (&printer{con: con, withIDs: true}).print(ctx, set.Feed) }
 	if c.MQTTURL != "" {
 		p := publisher.Publisher{Prefix: c.TopicPrefix, UnitOf: set.UnitOf, Log: log}
-		if p.Broker, err = c.Endpoint(c.MQTTURL); err != nil {
+		if p.Broker, err = c.Endpoint(files, c.MQTTURL); err != nil {
 			return err
 		} else if c.TopicPrefix == "" || strings.ContainsAny(c.TopicPrefix, "+#") {
 			return fmt.Errorf("--topic-prefix %q: must be a topic, without + or #", c.TopicPrefix)
@@ -127,23 +124,15 @@ func (c *Cmd) many(ctx context.Context, con console.Console) error {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { _ = set.Run(ctx) }) // It never fails.
-	running.Go(func() { c.attend(ctx, set, hangups, log) })
+	running.Go(func() { files.Follow(ctx, hangups, log) })
+	running.Go(func() { logProblems(ctx, set, log) })
 	return drain(ctx)
 }
 
-// attend reloads the list, and logs what a gateway would show in its status.
-func (c *Cmd) attend(ctx context.Context, set *cameras.Set, hangups <-chan os.Signal, log zerolog.Logger) {
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
+// logProblems logs what a gateway would show in its status.
+func logProblems(ctx context.Context, set *cameras.Set, log zerolog.Logger) {
 	told := map[telemetry.Stream]bool{}
-	for dropped := uint64(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-hangups:
-			c.ReloadList(log, set.SetList)
-		case <-ticker.C:
-		}
+	for dropped := uint64(0); !wake.Sleep(ctx.Done(), 2*time.Second); {
 		status := set.Status()
 		if status.Dropped.Samples > dropped {
 			dropped = status.Dropped.Samples

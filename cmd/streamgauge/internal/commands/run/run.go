@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/commands/version"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
@@ -29,9 +27,7 @@ func SaveMemory() {
 type Cmd struct{ settings.Gateway }
 
 func (c *Cmd) Run(ctx context.Context, con console.Console) error {
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-
+	hangups := settings.Hangups()
 	SaveMemory()
 	log := c.Logger(con.Err)
 	g, err := gateway.New(&c.Gateway, version.String(), log)
@@ -41,11 +37,7 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	log.Info().Str("version", version.String()).Stringer("window", c.Window).
 		Str("redis", c.RedisTarget()).Str("nats", c.NATSTarget()).Msg("starting")
 
-	go func() {
-		for range hangups {
-			g.Reload()
-		}
-	}()
+	go g.Files.Follow(ctx, hangups, log)
 	if err := g.Run(ctx); err != nil {
 		log.Error().Err(err).Msg("the gateway cannot go on")
 		return ErrLogged

@@ -49,7 +49,7 @@ func (c *Cmd) Validate() error {
 }
 
 func (c *Cmd) Run(ctx context.Context, con console.Console) error {
-	broker, err := c.Endpoint(c.MQTTURL)
+	broker, err := c.Endpoint(nil, c.MQTTURL)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ poll($("#health"), 5000, () => get("api/status").then(showStatus, (error) => sho
 
 function showStatus(s) {
   document.title = `${s.ok && !s.openIncidents ? "" : "⚠ "}streamgauge fleet`;
-  showVerdict(!s.ok ? "bad" : s.openIncidents ? "warn" : "good", s.summary, s.problems);
+  showVerdict(!s.ok ? "bad" : s.openIncidents ? "warn" : "good", s.summary, s.problems, s.notes);
   // The other views are of the past, and need the banner only when something is amiss.
   $("#verdict").classList.toggle("calm", s.ok);
 }
