@@ -7,7 +7,7 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
     environment:
-      # The default is the host name, which changes with each new container.
+      # A container's host name says nothing.
       STREAMGAUGE_SITE: ${STREAMGAUGE_SITE:?name this site}
       STREAMGAUGE_NATS_URL: ${STREAMGAUGE_NATS_URL:?give the address of the centre}
       STREAMGAUGE_HTTP_TOKEN: ${STREAMGAUGE_HTTP_TOKEN:?choose a token for the status page}
@@ -17,7 +17,7 @@ services:
       - "127.0.0.1:9480:9480"
     volumes:
       - data:/var/lib/streamgauge
-    # Redis gets half of this.
+    # Redis gets a quarter of this.
     mem_limit: 2g
     ulimits:
       nofile: 65536
