@@ -32,7 +32,7 @@ func (c *closeBatch) measureTotals(s *closingStream, readings []telemetry.Readin
 	}
 	slices.SortFunc(totals, func(a, b *telemetry.Reading) int { return totalOf(a).Compare(totalOf(b)) })
 	for _, r := range totals {
-		packets, _ := s.history.Spans.Add(totalOf(r), c.cfg.SampleInterval)
+		packets := s.history.Spans.Add(totalOf(r), c.cfg.SampleInterval)
 		switch rate, measured := packets.LostRate(); {
 		case measured && r.Counts.Unrated:
 			r.LostRate, r.Counts = rate, &telemetry.Counts{Packets: packets}

@@ -5,9 +5,12 @@ package main_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
 	"github.com/streamgauge/streamgauge/testenv"
@@ -65,4 +68,21 @@ func TestCentresOnAClusterShareTheWorkAndNotifyOnce(t *testing.T) {
 	out.send(second("s", "bad", now, 4, 0))
 	awaitNews(t, hook, "opened degraded bad", "closed degraded bad")
 	other.awaitSamples("s", 10*sent+20)
+}
+
+func TestCentreReloadsItsDatabaseLogin(t *testing.T) {
+	t.Parallel()
+	c := newRealCentre(t)
+	wrong, err := url.Parse(c.postgres.URL())
+	require.NoError(t, err)
+	wrong.User = url.User("revoked")
+	file := writeFile(t, wrong.String())
+	c.Env = append(c.Env, "STREAMGAUGE_DATABASE_URL=", "STREAMGAUGE_DATABASE_URL_FILE="+file)
+	c.Launch()
+	awaitOutput(t, c, "revoked")
+	overwrite(t, file, c.postgres.URL())
+	c.Signal(syscall.SIGHUP)
+	sendTo(t, c.NATSURL(), nats.RetryOnFailedConnect(true)).send(second("north", "cam", time.Now(), -1, 0))
+	testenv.Eventually(t, "it is ready", c.Ready)
+	c.awaitSamples("north", 10)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/centreserver"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/testenv"
 	"github.com/streamgauge/streamgauge/testenv/rig"
@@ -90,6 +91,7 @@ func TestAllIsWellOnlyWhileSomethingIsMeasured(t *testing.T) {
 	require.NotEqual(t, "All is well.", g.status().Summary)
 	g.awaitProblem("the site has no stream")
 	testenv.Eventually(t, "a heartbeat tells the centre", func() bool { return strings.Contains(c.command("site", "list").out, "the site has no stream") })
+	require.Less(t, *ask[centreserver.Sites](c, "/api/sites").Sites[0].LastHeartbeat-g.status().Started, int64(29_000), "it has not waited for its turn")
 
 	device := connect(t, g.MQTTAddr, "", "")
 	sendUntil := func(payload, what string, done func(health.Status) bool) {

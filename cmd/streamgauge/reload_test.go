@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"slices"
@@ -150,4 +152,21 @@ func TestCentreReloadsItsCertificateAndTokenAndASiteItsPassword(t *testing.T) {
 	overwrite(t, password, renewed)
 	g.Signal(syscall.SIGHUP)
 	testenv.Eventually(t, "its result is delivered", func() bool { return g.status().Delivered == 1 })
+}
+
+func TestMediaServerPasswordIsReloaded(t *testing.T) {
+	t.Parallel()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != secret {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, `{"pageCount":0,"items":[]}`)
+	}))
+	t.Cleanup(api.Close)
+	password := writeFile(t, "old")
+	g := startGateway(t, "--mediamtx-url", api.URL, "--mediamtx-username", "edge", "--mediamtx-password-file", password)
+	g.awaitProblem("login refused")
+	overwrite(t, password, secret)
+	g.Signal(syscall.SIGHUP)
+	testenv.Eventually(t, "it is polled", func() bool { return g.Metric(`streamgauge_media_server_up{server="mediamtx"}`) == 1 })
 }

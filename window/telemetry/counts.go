@@ -60,24 +60,24 @@ type Spans []Span
 // mostSpans bounds them. Beyond it, the shortest gap counts as covered, so that nothing is counted twice.
 const mostSpans = 8
 
-// Add covers the time up to a total, and returns its packets. It reports false for a base, and for
+// Add covers the time up to a total, and returns its packets. There are none for a base, and for
 // a total whose packets a later one has counted.
-func (s *Spans) Add(t Total, interval time.Duration) (Packets, bool) {
+func (s *Spans) Add(t Total, interval time.Duration) Packets {
 	spans := *s
 	next, _ := slices.BinarySearchFunc(spans, t, func(span Span, t Total) int { return span.Last.Compare(t) })
 	if next < len(spans) && spans[next].First.Compare(t) <= 0 {
-		return Packets{}, false
+		return Packets{}
 	}
 	if next > 0 {
 		if packets, follows := t.Since(spans[next-1].Last, interval); follows {
 			spans[next-1].Last = t
-			return packets, true
+			return packets
 		}
 	}
 	if *s = slices.Insert(spans, next, Span{t, t}); len(*s) > mostSpans {
 		s.join(s.shortestGap())
 	}
-	return Packets{}, false
+	return Packets{}
 }
 
 // JoinWithin covers the gaps that begin in a window and have no room for a further total, as when the older part of a

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/console"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/health"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/web"
+	"github.com/streamgauge/streamgauge/delay/wake"
 )
 
 // Cmd holds the flags.
@@ -49,12 +51,22 @@ func Findings(name string, list []health.Finding) (rows [][]string) {
 	return rows
 }
 
+// A gateway that has just been started gets this long to listen, and to reach its servers.
+const listenWithin, connectWithin = time.Second, 5 * time.Second
+
 func (c *Cmd) fetch(ctx context.Context) (health.Status, error) {
 	client, err := web.LocalClient("gateway", c.HTTP)
 	if err != nil {
 		return health.Status{}, err
 	}
-	return web.Get(ctx, client, "/api/status", func(s *health.Status) bool { return s.Summary != "" && s.Links.Redis.Text != "" })
+	for began := time.Now(); ; {
+		s, err := web.Get(ctx, client, "/api/status", func(s *health.Status) bool { return s.Summary != "" && s.Links.Redis.Text != "" })
+		starting := errors.Is(err, syscall.ECONNREFUSED) && time.Since(began) < listenWithin ||
+			err == nil && !s.OK && max(time.Duration(s.Time-s.Started)*time.Millisecond, time.Since(began)) < connectWithin
+		if !starting || wake.Sleep(ctx.Done(), 100*time.Millisecond) {
+			return s, err
+		}
+	}
 }
 
 func describe(s health.Status) [][]string {
