@@ -112,3 +112,13 @@ func TestAllIsWellOnlyWhileSomethingIsMeasured(t *testing.T) {
 	require.EqualValues(t, 1, g.Metric(`streamgauge_problems{check="streams"}`))
 	sendUntil(`{"lostRate":1}`, "all is well again", allIsWell)
 }
+
+func TestReplaysOfRetainedMessagesAreNoLoss(t *testing.T) {
+	t.Parallel()
+	broker := rig.StartMosquitto(t)
+	publish(t, broker.Addr, "quality/cam1/1", sample(1, 0), "-r")
+	g := startGateway(t, "--mqtt-url", broker.URL())
+	g.awaitReject("retained", "")
+	s := g.status()
+	require.False(t, says(append(s.Problems, s.Notes...), "samples are rejected"))
+}

@@ -70,7 +70,7 @@ func TestListenerCertificateIsWatchedAndReloadedWithoutDroppingADevice(t *testin
 	g.awaitProblem("--mqtt-tls-cert expired at")
 	require.EqualValues(t, 1, g.Metric(`streamgauge_problems{check="certificates"}`))
 	require.EqualValues(t, expiry.Unix(), g.Metric(`streamgauge_certificate_expiry_timestamp_seconds{setting="mqtt-tls-cert"}`))
-	streamgauge(t, append([]string{"check"}, flags...)...).failedWith(t, "FAIL  config  The certificate in --mqtt-tls-cert expired")
+	streamgauge(t, append([]string{"check"}, flags...)...).failedWith(t, "FAIL  tls     The certificate in --mqtt-tls-cert expired")
 	_, err = dial("second")
 	require.ErrorContains(t, err, "expired")
 

@@ -106,11 +106,11 @@ type observation struct {
 }
 
 func (m *Monitor) observe() observation {
-	o := observation{cfg: m.cfg, cameras: m.Cameras.Status(), rejects: m.Pipeline.Rejects(), files: m.Files.State(), uptime: time.Since(m.started)}
 	earlier := *m.earlier.Load() // First, so that it is not later than the counts.
+	o := observation{cfg: m.cfg, cameras: m.Cameras.Status(), rejects: m.Pipeline.Rejects(), files: m.Files.State(), uptime: time.Since(m.started)}
 	o.counts, o.countErr = m.count()
 	o.intake, o.redis, o.uplink = m.Pipeline.Status(), m.Store.Health(), m.Reporter.Status()
-	o.recent = sampleCounts(o.intake).since(earlier)
+	o.recent = judgedCounts(o.intake, o.rejects).since(earlier)
 	if m.OwnRedis != nil {
 		o.disk = m.OwnRedis.Disk()
 	}

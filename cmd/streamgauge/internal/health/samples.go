@@ -17,7 +17,7 @@ const recentSteps = 6
 func (m *Monitor) Run(ctx context.Context) error {
 	noted, told := make([]SampleCounts, recentSteps), false
 	for !wake.Sleep(ctx.Done(), m.cfg.Windows.SilentAfter/recentSteps) {
-		latest := sampleCounts(m.Pipeline.Status())
+		latest := judgedCounts(m.Pipeline.Status(), m.Pipeline.Rejects())
 		idle := latest.Stored == noted[recentSteps-1].Stored
 		m.earlier.Store(new(noted[0]))
 		noted = append(noted[1:], latest)
@@ -30,8 +30,20 @@ func (m *Monitor) Run(ctx context.Context) error {
 	return nil
 }
 
-func sampleCounts(s ingest.Status) SampleCounts {
-	return SampleCounts{Stored: s.Stored, Duplicate: s.Duplicate, Unmeasured: s.Unmeasured, Rejected: s.Rejected}
+// losesSample is false for a retained message, which a broker replays at each reconnect though it has counted.
+func losesSample(reason string) bool {
+	return reason != ingest.ReasonConnection && reason != ingest.ReasonSubscription && reason != ingest.ReasonRetained
+}
+
+// judgedCounts has only the rejects that lose a sample.
+func judgedCounts(s ingest.Status, rejects ingest.Rejects) SampleCounts {
+	c := SampleCounts{Stored: s.Stored, Duplicate: s.Duplicate, Unmeasured: s.Unmeasured}
+	for reason, n := range rejects.Counts {
+		if losesSample(reason) {
+			c.Rejected += n
+		}
+	}
+	return c
 }
 
 func (c SampleCounts) since(earlier SampleCounts) SampleCounts {
@@ -83,7 +95,10 @@ func (o observation) latestReject(age time.Duration, reason string) (ingest.Reje
 	return o.rejects.Latest[i], true
 }
 
-func (o observation) mostlyRejected() bool { return 2*o.recent.Rejected > o.recent.total() }
+// mostlyRejected does not go by the first seconds, in which devices may only have said that they are online.
+func (o observation) mostlyRejected() bool {
+	return 2*o.recent.Rejected > o.recent.total() && o.uptime >= o.cfg.Windows.SilentAfter/recentSteps
+}
 
 func (o observation) checkRejects(f *findings) {
 	if o.mostlyRejected() {
@@ -99,10 +114,7 @@ func (o observation) noteRejects(f *findings) {
 
 func (o observation) rejected(lead string) (what, do string) {
 	what = fmt.Sprintf("%s: %d of the last %d.", lead, o.recent.Rejected, o.recent.total())
-	ofSamples := func(r ingest.Reject) bool {
-		return r.Reason != ingest.ReasonConnection && r.Reason != ingest.ReasonSubscription
-	}
-	if i := slices.IndexFunc(o.rejects.Latest, ofSamples); i >= 0 {
+	if i := slices.IndexFunc(o.rejects.Latest, func(r ingest.Reject) bool { return losesSample(r.Reason) }); i >= 0 {
 		what += fmt.Sprintf(" The latest: %s.", o.rejects.Latest[i].Cause)
 	}
 	return what, "They count in no result. " + seeRejects + " `streamgauge check --sample` shows how a payload is read."

@@ -135,11 +135,10 @@ func (m *Monitor) Status() Status {
 		Site: cmp.Or(m.Store.Site(), o.cfg.Windows.Site), Version: o.cfg.Version, Started: m.started.UnixMilli(), Time: time.Now().UnixMilli(),
 		Links:    Links{o.mqttLink(), o.redisLink(), o.natsLink()},
 		Delivery: o.uplink.Mode, Delivered: o.uplink.Delivered, Room: o.room(),
-		Samples:    sampleCounts(o.intake),
+		Samples:    SampleCounts{o.intake.Stored, o.intake.Duplicate, o.intake.Unmeasured, o.intake.Rejected, o.cameras.Dropped.Samples},
 		Cameras:    o.cameraCounts(),
 		Thresholds: m.Thresholds(),
 	}
-	s.Samples.Dropped = o.cameras.Dropped.Samples
 	if n := o.counts; n != nil {
 		s.Backlog, s.Streams = n.backlog(), &StreamCounts{n.Streams, n.SilentStreams}
 		s.Windows = &Windows{n.OpenWindows, n.Overdue.Seconds()}

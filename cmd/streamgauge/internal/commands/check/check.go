@@ -44,13 +44,6 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	}
 	list := &checklist{con: con, link: "config", maxAge: maxAge, site: cmp.Or(configs.Store.Site, configs.Store.Host)}
 	list.ok("the settings are valid")
-	expired, expiring := health.OfFiles(configs.Files.State())
-	for _, f := range expired {
-		list.fail("%s", f.What)
-	}
-	for _, f := range expiring {
-		list.warn("%s", f.What)
-	}
 	try := func(link string, check func(context.Context, *Cmd)) {
 		ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 		defer cancel()
@@ -59,8 +52,16 @@ func (c *Cmd) Run(ctx context.Context, con console.Console) error {
 	}
 	list.cameras(ctx, configs.Cameras)
 	try("mqtt", func(ctx context.Context, c *Cmd) { list.mqtt(ctx, c, configs) })
-	try("redis", list.redis)
+	try("redis", func(ctx context.Context, c *Cmd) { list.redis(ctx, c, configs.Files) })
 	try("nats", list.nats)
+	list.link = "tls"
+	expired, expiring := health.OfFiles(configs.Files.State())
+	for _, f := range expired {
+		list.fail("%s", f.What)
+	}
+	for _, f := range expiring {
+		list.warn("%s", f.What)
+	}
 	if list.failures > 0 {
 		return fmt.Errorf("%d of the checks failed", list.failures)
 	}

@@ -8,11 +8,12 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/ownredis"
+	"github.com/streamgauge/streamgauge/cmd/streamgauge/internal/settings"
 	"github.com/streamgauge/streamgauge/window"
 )
 
-func (list *checklist) redis(ctx context.Context, c *Cmd) {
-	rdb, err := c.RedisClient(nil)
+func (list *checklist) redis(ctx context.Context, c *Cmd, files *settings.Files) {
+	rdb, err := c.RedisClient(files)
 	if err != nil {
 		list.fail("%v", err)
 		return
