@@ -1,7 +1,7 @@
 # Every setting of `streamgauge run`, at its default. Use it with --config.
 #
 # A key is the flag's name. A flag wins over its STREAMGAUGE_* variable, and that wins over this file.
-# A key with no value is not set. Any other key is an error. `streamgauge check --config FILE` tests
+# A key with no value is not set. An unknown key is an error. `streamgauge check --config FILE` tests
 # the settings and each link. Give a secret in its -file form, which SIGHUP reloads, or keep this file private.
 #
 # Most sites set only nats-url, site, and either cameras or mqtt-listen and mqtt-credentials.

@@ -99,10 +99,12 @@ func (s *Server) status(ctx context.Context) Status {
 	} else if o.DatabaseProblem != nil {
 		add("Check "+s.databaseTarget+", and the room on its disk. Messages wait in the stream.", "The database fails: %s.", oneLine(o.DatabaseProblem))
 	}
-	if conn := s.JetStream.Conn(); o.StreamProblem != nil && s.NATS == nil && !conn.IsConnected() {
-		add(health.NATSAdvice(conn.LastError(), s.natsTarget), "The stream cannot be read: %s.", oneLine(o.StreamProblem))
-	} else if o.StreamProblem != nil {
-		add("Check "+s.natsTarget+", and the room on its disk. Results wait there or at their sites.", "The stream cannot be read: %s.", oneLine(o.StreamProblem))
+	if o.StreamProblem != nil {
+		do := "Check " + s.natsTarget + ", and the room on its disk. Results wait there or at their sites."
+		if conn := s.JetStream.Conn(); s.NATS == nil && !conn.IsConnected() {
+			do = health.NATSAdvice(conn.LastError(), s.natsTarget)
+		}
+		add(do, "The stream cannot be read: %s.", oneLine(o.StreamProblem))
 	}
 	if o.lag() > behindAfter && o.Waiting > 0 {
 		add("It catches up by itself after an outage. Notifications wait until then.", "The centre is %v behind, with %d messages waiting.", o.lag().Round(time.Second), o.Waiting)

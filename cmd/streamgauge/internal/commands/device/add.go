@@ -70,8 +70,6 @@ func (c *addCmd) Run(con console.Console, parent *Cmd) error {
 	return nil
 }
 
-var errNoDevice = errors.New("name a device, or pipe in a list with one name a line")
-
 // newcomers gathers the names and passwords.
 func (c *addCmd) newcomers(con console.Console) (all []newcomer, err error) {
 	seen := map[string]bool{}
@@ -115,7 +113,7 @@ func (c *addCmd) newcomers(con console.Console) (all []newcomer, err error) {
 		err = errors.New("several names need --generate or --certificate; a password is never an argument")
 	}
 	if err == nil && len(all) == 0 {
-		err = errNoDevice
+		err = errors.New("name a device, or pipe in a list with one name a line")
 	}
 	return all, err
 }

@@ -43,23 +43,21 @@ func readList(text []byte, add func(newcomer) error) error {
 func newList(text []byte) (l list, err error) {
 	l = list{sheet.New(text), 0, 1}
 	l.BareQuotes = true // A password may have one.
-	var rows []string
+	var firstRow string
 	lines := strings.SplitAfter(l.Body, "\n")
 	for i, line := range lines {
 		if line = sheet.Trim(line); line == "#" || strings.HasPrefix(line, "# ") {
 			lines[i] = "\n"
-		} else if line != "" {
-			rows = append(rows, line)
+		} else if firstRow == "" {
+			firstRow = line
 		}
 	}
-	if l.Body = strings.Join(lines, ""); len(rows) == 0 {
-		return l, errNoDevice
-	}
+	l.Body = strings.Join(lines, "")
 	if !l.FindHeader(nameHeadings...) {
 		// A tab wins, since a password may hold any of the others.
 		l.Separator = '\t'
-		if i := strings.IndexAny(rows[0], sheet.Separators); i >= 0 && !strings.Contains(l.Body, "\t") {
-			l.Separator = rune(rows[0][i])
+		if i := strings.IndexAny(firstRow, sheet.Separators); i >= 0 && !strings.Contains(l.Body, "\t") {
+			l.Separator = rune(firstRow[i])
 		}
 		return l, nil
 	}

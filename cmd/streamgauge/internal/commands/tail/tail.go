@@ -175,10 +175,10 @@ func (c *Cmd) findSources(ctx context.Context, conn *nats.Conn) (sources []sourc
 }
 
 func (c *Cmd) listen(ctx context.Context, conn *nats.Conn, s source, since time.Time, out *printer) (follower, error) {
-	durable := s.stream != nil && (c.Durable != "" || c.Consume && feed.RemovesOnRead(s.stream))
-	switch {
-	case s.stream == nil:
+	if s.stream == nil {
 		return subscribe(conn, s.subjects, true, out)
+	}
+	switch durable := c.Durable != "" || c.Consume && feed.RemovesOnRead(s.stream); {
 	case c.NoFollow && !durable:
 		return func(ctx context.Context) error { return printStored(ctx, s, since, out) }, nil
 	case feed.RemovesOnRead(s.stream) && !c.Consume:
